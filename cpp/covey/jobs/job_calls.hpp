@@ -1,0 +1,138 @@
+// The calls of the jobs service. Each method's comment gives its request and its answer.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "covey/base/call.hpp"
+#include "covey/jobs/spec.hpp"
+#include "covey/jobs/status.hpp"
+
+namespace covey::jobs {
+
+enum class Method : std::uint8_t {
+    submit,        // Submit -> JobRef. For a spawn, once every rank has started
+    watch,         // Watch -> Status. Ended follows on the stream, at once if the job is over
+    status,        // JobRef -> Status
+    find,          // JobName -> Status of the newest job so named
+    list,          // Nothing -> vector<Status>, oldest first
+    release,       // JobRef -> Nothing
+    cancel,        // JobRef -> Status, which is cancelled unless the job had started
+    terminate,     // Signal -> Nothing. Cancels, or sends the signal and, after the grace, SIGKILL
+    signal,        // Signal -> Nothing
+    read_output,   // ReadOutput -> OutputPage
+    output_taken,  // OutputTaken -> Nothing
+    send_input,    // SendInput -> Nothing
+    nodes,         // Nothing -> vector<NodeStatus>
+    drain,         // Nothing -> Nothing. Cancels held jobs, and answers when no job is left
+    stop,          // Nothing -> Nothing. Terminates every job; the head exits when they have ended
+};
+
+struct JobRef {
+    JobId job = 0;
+    COVEY_FIELDS(job)
+};
+
+struct JobName {
+    std::string name;
+    COVEY_FIELDS(name)
+};
+
+struct Submit {
+    Spec spec;
+    StreamId stream = 0;  // gets JobEvents; 0 for none
+    COVEY_FIELDS(spec, stream)
+};
+
+struct Watch {
+    JobId job = 0;
+    StreamId stream = 0;
+    COVEY_FIELDS(job, stream)
+};
+
+struct Signal {
+    JobId job = 0;
+    std::int32_t number = 0;
+    COVEY_FIELDS(job, number)
+};
+
+enum class Stream : std::uint8_t { out, err };
+
+// Bytes as a rank wrote them, cut anywhere. Empty bytes mark the end of that stream. A spool is a
+// run of chunks, which decodes as a vector<Chunk>.
+struct Chunk {
+    JobId job = 0;  // differs from the reader's job for the ranks that it spawned
+    Rank rank = 0;
+    Stream stream = Stream::out;
+    std::string_view bytes;
+    COVEY_FIELDS(job, rank, stream, bytes)
+};
+
+struct ReadOutput {
+    JobId job = 0;
+    std::uint64_t offset = 0;  // 0, Status::output_begin or OutputPage::next
+    bool wait = false;         // until there is more, or the job has ended
+    COVEY_FIELDS(job, offset, wait)
+};
+
+struct OutputPage {
+    std::string_view chunks;  // about a mebibyte at most
+    std::uint64_t next = 0;
+    bool last = false;  // the job has ended and nothing follows
+    COVEY_FIELDS(chunks, next, last)
+};
+
+// A foreground job's submitter has written this many bytes of chunks, and can take as many more.
+struct OutputTaken {
+    JobId job = 0;
+    std::uint64_t bytes = 0;
+    COVEY_FIELDS(job, bytes)
+};
+
+struct SendInput {
+    JobId job = 0;
+    std::string_view bytes;  // empty: end of file
+    COVEY_FIELDS(job, bytes)
+};
+
+struct NodeStatus {
+    std::string name;
+    std::uint32_t slots = 0;
+    std::uint32_t max_slots = 0;
+    std::uint32_t slots_in_use = 0;
+    std::string state;  // "up" or "lost"
+    COVEY_FIELDS(name, slots, max_slots, slots_in_use, state)
+};
+
+// The last event of a stream. By now the job's slots, names and owned values are released.
+struct Ended {
+    Status status;
+    // The attempt's chunks, if they are few. Otherwise empty, and ReadOutput has them.
+    std::string_view chunks;
+    COVEY_FIELDS(status, chunks)
+};
+
+// The next three go only to the submitter of a foreground job, as its Chunks do.
+struct Placed {
+    Status status;
+    bool oversubscribed = false;  // some node has more ranks than cores
+    COVEY_FIELDS(status, oversubscribed)
+};
+
+// Asks for one SendInput.
+struct InputWanted {
+    COVEY_FIELDS()
+};
+
+// The job has failed and its ranks are being stopped.
+struct Failing {
+    Failure failure;
+    COVEY_FIELDS(failure)
+};
+
+using JobEvent = std::variant<Ended, Placed, InputWanted, Failing, Chunk>;
+
+}  // namespace covey::jobs

@@ -1,0 +1,57 @@
+// Everything that a node needs to start its share of one attempt of a job.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/jobs/spec.hpp"
+#include "covey/mapping/placement.hpp"
+
+namespace covey::jobs {
+
+// Consecutive ranks of one app on one node.
+struct RankRun {
+    Rank first = 0;
+    std::uint32_t count = 0;
+    std::uint32_t app = 0;
+    NodeId node = 0;
+    COVEY_FIELDS(first, count, app, node)
+};
+
+// The whole job in brief, which is what MPI libraries ask about ranks elsewhere.
+struct Layout {
+    JobId job = 0;
+    std::uint32_t attempt = 0;  // from 1
+    std::uint32_t size = 0;
+    std::uint32_t universe_size = 0;                    // the session's slots
+    std::vector<RankRun> runs;                          // in rank order
+    std::vector<std::pair<NodeId, std::string>> nodes;  // in order of first rank
+    COVEY_FIELDS(job, attempt, size, universe_size, runs, nodes)
+};
+
+struct LocalRank {
+    Rank rank = 0;
+    std::uint32_t node_rank = 0;  // unique among the running ranks of all jobs on the node
+    mapping::Place place;
+    COVEY_FIELDS(rank, node_rank, place)
+};
+
+struct Launch {
+    Layout layout;
+    std::vector<LocalRank> ranks;  // by local rank
+    std::vector<App> apps;
+    std::string environment;  // as in Spec
+    Mpi mpi = Mpi::automatic;
+    std::optional<Spawn> spawn;
+    bool oversubscribed = false;        // this node now has more ranks than cores
+    InputKind input = InputKind::none;  // none, stream or inherited
+    Rank input_rank = 0;
+    std::string master_address;
+    std::uint16_t master_port = 0;
+    COVEY_FIELDS(layout, ranks, apps, environment, mpi, spawn, oversubscribed, input, input_rank,
+                 master_address, master_port)
+};
+
+}  // namespace covey::jobs

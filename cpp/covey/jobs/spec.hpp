@@ -1,0 +1,69 @@
+// What a user asks to run.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/base/fields.hpp"
+#include "covey/base/process_name.hpp"
+#include "covey/mapping/request.hpp"
+
+namespace covey::jobs {
+
+struct App {
+    std::vector<std::string> command;
+    std::vector<std::string> env;  // "NAME=value", laid over the job's environment
+    std::string cwd;               // absolute
+    COVEY_FIELDS(command, env, cwd)
+};
+
+enum class Mpi : std::uint8_t { automatic, pmix, pmi, none };
+
+enum class InputKind : std::uint8_t {
+    none,
+    bytes,      // Input::data
+    file,       // Input::data is an absolute path on the head's node
+    stream,     // the submitter sends SendInput calls when InputWanted asks
+    inherited,  // the head's own stdin, if the rank is on its node; otherwise as stream
+};
+
+struct Input {
+    InputKind kind = InputKind::none;
+    Rank rank = 0;  // ProcessName::any: each rank gets a copy
+    std::string data;
+    COVEY_FIELDS(kind, rank, data)
+};
+
+// What MPI_Comm_spawn adds. The child starts at once, shares its parent's environment, output and
+// fate, and the parent resolves only after it.
+struct Spawn {
+    std::vector<std::pair<std::string, std::string>> pmi_values;  // seeds the child's PMI-1 store
+    ProcessName parent;                                           // set by the head
+    COVEY_FIELDS(pmi_values, parent)
+};
+
+struct Spec {
+    std::vector<App> apps;  // one for each of mapping.apps
+    mapping::Request mapping;
+    std::string environment;  // the caller's: "NAME=value\0" for each; jobs share equal ones
+    std::string name;
+    Mpi mpi = Mpi::automatic;
+    Input input;
+    std::string output_dir;  // absolute, or empty
+    // The output is pushed to the submitter, whose pace holds the ranks back, and is not spooled.
+    // The job is stopped if the submitter leaves.
+    bool foreground = false;
+    std::optional<double> timeout_seconds;
+    double grace_seconds = 10;
+    std::vector<JobId> after;
+    std::uint32_t retries = 0;
+    bool hold = false;
+    bool continue_on_failure = false;
+    std::optional<Spawn> spawn;
+    COVEY_FIELDS(apps, mapping, environment, name, mpi, input, output_dir, foreground,
+                 timeout_seconds, grace_seconds, after, retries, hold, continue_on_failure, spawn)
+};
+
+}  // namespace covey::jobs

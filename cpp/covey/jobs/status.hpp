@@ -1,0 +1,74 @@
+// What is known of a job and of its ranks.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/base/fields.hpp"
+#include "covey/base/process_name.hpp"
+#include "covey/mapping/placement.hpp"
+
+namespace covey::jobs {
+
+namespace exit_status {
+inline constexpr int unfinalized = 1;
+inline constexpr int timed_out = 124;
+inline constexpr int own_failure = 125;
+inline constexpr int not_executable = 126;
+inline constexpr int not_found = 127;
+inline constexpr int signal_base = 128;
+}  // namespace exit_status
+
+enum class State : std::uint8_t { queued, running, done, failed, cancelled };
+enum class Reason : std::uint8_t { rank, launch, timeout, terminated, dependency, lost };
+
+std::string_view name_of(State state);
+std::string_view name_of(Reason reason);
+
+// The first thing that went wrong.
+struct Failure {
+    Reason reason = Reason::rank;
+    std::int32_t returncode = exit_status::own_failure;
+    std::optional<Rank> rank;
+    std::string node;     // empty if none is to blame
+    std::string message;  // "rank 1 on n2 exited with status 3"
+    COVEY_FIELDS(reason, returncode, rank, node, message)
+};
+
+struct RankStatus {
+    std::int32_t pid = 0;                    // 0 until it has started
+    std::optional<std::int32_t> returncode;  // absent until it has ended
+    std::int32_t signal = 0;
+    double cpu_seconds = 0;
+    std::uint64_t peak_memory_bytes = 0;
+    COVEY_FIELDS(pid, returncode, signal, cpu_seconds, peak_memory_bytes)
+};
+
+// Describes the latest attempt. Times are seconds since 1970.
+struct Status {
+    JobId id = 0;
+    std::string name;                  // as submitted, else the program's file name
+    std::vector<std::string> command;  // the first app's
+    State state = State::queued;
+    std::optional<std::uint32_t> size;  // absent while "all slots" has no number yet
+    std::uint32_t attempts = 0;
+    double submitted = 0;
+    std::optional<double> started;  // of the first attempt
+    std::optional<double> ended;
+    double duration_seconds = 0;
+    std::optional<Failure> failure;
+    // These three are empty until the job starts, and in listings.
+    mapping::Placement placement;
+    std::vector<std::pair<NodeId, std::string>> nodes;  // the names of the placement's nodes
+    std::vector<RankStatus> ranks;
+    // The attempt's place in the job's spool, for ReadOutput.
+    std::uint64_t output_begin = 0;
+    std::uint64_t output_end = 0;
+    COVEY_FIELDS(id, name, command, state, size, attempts, submitted, started, ended,
+                 duration_seconds, failure, placement, nodes, ranks, output_begin, output_end)
+};
+
+}  // namespace covey::jobs

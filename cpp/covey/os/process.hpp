@@ -1,0 +1,37 @@
+// Starting covey's own helper processes. Ranks are started by a shepherd instead.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace covey::os {
+
+struct Command {
+    std::vector<std::string> arguments;  // the first is the program; PATH is searched
+    std::optional<std::vector<std::string>> environment;  // absent: this process's
+    // The child's descriptors 0, 1, 2, ...; -1 gives /dev/null. It gets no others.
+    std::vector<int> descriptors;
+    bool new_session = true;  // so that a terminal's signals miss it
+};
+
+// The child starts with default signal actions and none blocked. The caller reaps it.
+pid_t spawn(const Command& command);
+// Waits for a child. Returns its exit status, or 128 plus the signal that killed it.
+int wait_for(pid_t child);
+
+// The running executable, with links resolved. Its helper programs lie beside it.
+std::string executable_path();
+// This process's environment: "NAME=value\0" for each variable.
+std::string environment_block();
+// A variable's value; nothing if it is unset or empty.
+std::optional<std::string> variable(const char* name);
+std::string hostname();
+std::string working_directory();
+// Unguessable hexadecimal digits.
+std::string random_hex(std::size_t digits);
+
+}  // namespace covey::os
