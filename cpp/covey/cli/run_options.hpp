@@ -1,0 +1,26 @@
+// What a command line asks of `covey run`, `map`, `submit` or `start`.
+#pragma once
+
+#include <string>
+
+#include "covey/client/directory.hpp"
+#include "covey/jobs/spec.hpp"
+#include "covey/wire/session_options.hpp"
+
+namespace covey::cli {
+
+struct RunOptions {
+    // Complete: apps, absolute folders, environment, input and limits. Without -n, an app of `run`
+    // or `map` has 0 ranks, which means every slot. Under `map` its command may be empty.
+    jobs::Spec spec;
+    wire::SessionOptions session;  // the session to start, unless one is joined
+    client::AttachOptions attach;  // the session to join
+    bool joins_session = false;
+    bool tag_output = false;
+    bool report_bindings = false;
+    bool quiet = false;  // no notices; failures are still reported
+    bool json = false;
+    std::string topology;  // `map` only: a synthetic description or an XML file
+};
+
+}  // namespace covey::cli
