@@ -1,0 +1,240 @@
+#include "values.hpp"
+
+#include <cstring>
+
+#include "covey/base/codec.hpp"
+#include "covey/base/error.hpp"
+
+namespace covey::bindings {
+namespace {
+
+namespace py = pybind11;
+
+// Booleans, numbers, times and fixed-width strings: the dtypes that one short text describes.
+constexpr std::string_view plain_dtype_kinds = "biufcmMSU";
+
+py::object owned_or_raise(PyObject* object) {
+    if (object == nullptr) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(object);
+}
+
+// Looked up on first use and never released. The GIL guards the cache.
+py::handle cached_attribute(PyObject*& cache, const char* module, const char* name) {
+    if (cache == nullptr)
+        cache = py::object(py::module_::import(module).attr(name)).release().ptr();
+    return cache;
+}
+
+py::handle absent_object() {
+    static PyObject* cache = nullptr;
+    return cached_attribute(cache, "covey._absent", "ABSENT");
+}
+
+py::handle process_name_class() {
+    static PyObject* cache = nullptr;
+    return cached_attribute(cache, "covey._process_name", "ProcessName");
+}
+
+[[noreturn]] void not_a_value(py::handle object) {
+    if (is_absent(object)) {
+        fail(Code::invalid_argument, "covey.ABSENT cannot be stored; delete the key instead");
+    }
+    fail(Code::invalid_argument, "cannot store a value of type ", Py_TYPE(object.ptr())->tp_name,
+         "; use None, bool, int, float, str, bytes, ProcessName, a NumPy array, or lists and "
+         "string-keyed dicts of these");
+}
+
+void write_object(ValueWriter& out, py::handle object);
+
+void write_integer(ValueWriter& out, py::handle object) {
+    int overflow = 0;
+    const auto number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+    if (overflow != 0) {
+        fail(Code::invalid_argument,
+             "an int must fit in 64 bits, with its sign; store a larger one as float or str");
+    }
+    out.integer(number);
+}
+
+void write_sequence(ValueWriter& out, py::handle object) {
+    const auto begun = out.begin(ValueType::list);
+    // Converting an item may run Python code that changes the list.
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object.ptr()); ++i) {
+        const auto item =
+            py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(object.ptr(), i));
+        write_object(out, item);
+    }
+    out.end(begun);
+}
+
+void write_dict(ValueWriter& out, py::handle object) {
+    const auto begun = out.begin(ValueType::dict);
+    std::string spare;
+    for (const auto& [key, value] : py::reinterpret_borrow<py::dict>(object)) {
+        out.text(text_of(key, "a dict's key", spare));
+        write_object(out, py::reinterpret_borrow<py::object>(value));
+    }
+    out.end(begun);
+}
+
+// An array of any layout and dtype as a flat run of bytes; a view if it is in C order already.
+py::buffer_info flat_bytes(py::handle numpy, py::handle array, bool writable) {
+    const auto flat = numpy.attr("ascontiguousarray")(array).attr("reshape")(-1);
+    return py::buffer(flat.attr("view")("u1")).request(writable);
+}
+
+void write_array(ValueWriter& out, py::handle numpy, py::handle object) {
+    if (py::hasattr(object, "mask")) {
+        fail(Code::invalid_argument, "cannot store a masked array; store its data and its mask");
+    }
+    const py::object dtype = object.attr("dtype");
+    if (plain_dtype_kinds.find(dtype.attr("kind").cast<char>()) == std::string_view::npos) {
+        fail(Code::invalid_argument, "cannot store an array of dtype ",
+             quote(py::str(dtype).cast<std::string>()),
+             "; use arrays of numbers, booleans, times or fixed-width strings");
+    }
+    const auto size = object.attr("nbytes").cast<std::size_t>();
+    out.expect(size);
+    const auto description = dtype.attr("str").cast<std::string>();
+    ArrayView array{.dtype = description};
+    for (const auto length : object.attr("shape")) {
+        array.shape.push_back(length.cast<std::uint64_t>());
+    }
+    py::buffer_info buffer;
+    if (size > 0) buffer = flat_bytes(numpy, object, false);
+    array.data = {static_cast<const char*>(buffer.ptr), size};
+    out.array(array);
+}
+
+void write_numpy(ValueWriter& out, py::handle object) {
+    // Whoever holds a NumPy object has imported NumPy.
+    const py::handle numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
+    if (!numpy || numpy.is_none()) not_a_value(object);
+    if (py::isinstance(object, numpy.attr("ndarray"))) return write_array(out, numpy, object);
+    if (!py::isinstance(object, numpy.attr("generic"))) not_a_value(object);
+    switch (object.attr("dtype").attr("kind").cast<char>()) {
+        case 'b': return out.boolean(object.cast<bool>());
+        case 'i':
+        case 'u': return write_integer(out, object.attr("item")());
+        case 'f': return out.real(object.cast<double>());
+        default: not_a_value(object);
+    }
+}
+
+void write_object(ValueWriter& out, py::handle object) {
+    PyObject* const raw = object.ptr();
+    if (raw == Py_None) {
+        out.none();
+    } else if (PyBool_Check(raw)) {
+        out.boolean(raw == Py_True);
+    } else if (PyLong_Check(raw)) {
+        write_integer(out, object);
+    } else if (PyUnicode_Check(raw)) {
+        std::string spare;
+        out.text(text_of(object, "a value", spare));
+    } else if (PyFloat_Check(raw)) {
+        out.real(PyFloat_AS_DOUBLE(raw));
+    } else if (PyBytes_Check(raw)) {
+        out.binary({PyBytes_AS_STRING(raw), static_cast<std::size_t>(PyBytes_GET_SIZE(raw))});
+    } else if (PyList_Check(raw) || PyTuple_Check(raw)) {
+        write_sequence(out, object);
+    } else if (PyDict_Check(raw)) {
+        write_dict(out, object);
+    } else if (py::isinstance(object, process_name_class())) {
+        out.process_name({object.attr("job").cast<JobId>(), object.attr("rank").cast<Rank>()});
+    } else {
+        write_numpy(out, object);
+    }
+}
+
+py::object from_array(const ArrayView& array) {
+    const auto numpy = py::module_::import("numpy");
+    const auto dtype = numpy.attr("dtype")(from_text(array.dtype));
+    if (plain_dtype_kinds.find(dtype.attr("kind").cast<char>()) == std::string_view::npos) {
+        codec::malformed();
+    }
+    py::list shape;
+    for (const auto length : array.shape) shape.append(length);
+    auto result = numpy.attr("empty")(shape, dtype);
+    if (result.attr("nbytes").cast<std::size_t>() != array.data.size()) codec::malformed();
+    if (!array.data.empty()) {
+        std::memcpy(flat_bytes(numpy, result, true).ptr, array.data.data(), array.data.size());
+    }
+    return result;
+}
+
+py::object from_list(ValueView value) {
+    const auto items = value.items();
+    py::list list(items.size());
+    for (std::size_t i = 0; i < items.size(); ++i) list[i] = from_value(items[i]);
+    return list;
+}
+
+py::object from_dict(ValueView value) {
+    const auto items = value.items();
+    py::dict dict;
+    for (std::size_t i = 0; i < items.size(); i += 2) {
+        dict[from_text(items[i].text())] = from_value(items[i + 1]);
+    }
+    return dict;
+}
+
+}  // namespace
+
+Value to_value(py::handle object) {
+    std::string bytes;
+    write_value(bytes, object);
+    return Value::adopt(std::move(bytes));
+}
+
+void write_value(std::string& out, py::handle object) {
+    ValueWriter writer(out);
+    write_object(writer, object);
+}
+
+bool is_absent(py::handle object) { return object.is(absent_object()); }
+
+py::object from_value(ValueView value) {
+    switch (value.type()) {
+        case ValueType::absent: return py::reinterpret_borrow<py::object>(absent_object());
+        case ValueType::none: return py::none();
+        case ValueType::boolean: return py::bool_(value.boolean());
+        case ValueType::integer: return owned_or_raise(PyLong_FromLongLong(value.integer()));
+        case ValueType::real: return py::float_(value.real());
+        case ValueType::text: return from_text(value.text());
+        case ValueType::binary: return py::bytes(value.text());
+        case ValueType::process_name: return from_process_name(value.process_name());
+        case ValueType::array: return from_array(value.array());
+        case ValueType::list: return from_list(value);
+        case ValueType::dict: return from_dict(value);
+    }
+    codec::malformed();
+}
+
+std::string_view text_of(py::handle object, std::string_view what, std::string& spare) {
+    if (!PyUnicode_Check(object.ptr())) {
+        fail(Code::invalid_argument, what, " must be a str, not ", Py_TYPE(object.ptr())->tp_name);
+    }
+    if (PyUnicode_IS_ASCII(object.ptr())) {
+        return {static_cast<const char*>(PyUnicode_DATA(object.ptr())),
+                static_cast<std::size_t>(PyUnicode_GET_LENGTH(object.ptr()))};
+    }
+    // As for file names, so that a path which is not UTF-8 comes back unchanged.
+    const auto encoded = py::reinterpret_steal<py::bytes>(
+        PyUnicode_AsEncodedString(object.ptr(), "utf-8", "surrogateescape"));
+    if (!encoded) {
+        PyErr_Clear();
+        fail(Code::invalid_argument, what, " holds a lone surrogate, which UTF-8 cannot express");
+    }
+    spare = encoded;
+    return spare;
+}
+
+py::object from_text(std::string_view text) {
+    return owned_or_raise(
+        PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+}
+
+py::object from_process_name(ProcessName name) { return process_name_class()(name.job, name.rank); }
+
+}  // namespace covey::bindings
