@@ -55,6 +55,7 @@ public:
     explicit Reader(std::string_view input) : rest_(input) {}
 
     [[nodiscard]] bool done() const { return rest_.empty(); }
+    [[nodiscard]] std::string_view rest() const { return rest_; }
     std::uint64_t number();
     std::string_view bytes() { return take(number()); }
     Reader block();

@@ -23,6 +23,8 @@ public:
     void stop();
     // Runs the handler soon. This alone may be called from another thread.
     void post(Handler handler);
+    // Runs the handler as soon as the present one returns, before any new event is looked for.
+    void defer(Handler handler);
     // Polls for a few tens of microseconds before sleeping, since a request is likely to follow.
     void expect_more();
 
@@ -50,8 +52,8 @@ private:
     std::shared_ptr<State> state_;
 };
 
-// Reports, once for each request, that a descriptor is ready; at once if it already is. It neither
-// owns the descriptor, which must outlive it, nor changes its flags.
+// Reports, once for each request, that a descriptor is ready; at once if it already is. It does not
+// own the descriptor, which must outlive it. Asio may make the descriptor non-blocking.
 class Watcher {
 public:
     Watcher(Loop& loop, int descriptor);

@@ -1,0 +1,27 @@
+// Signals as events of the loop.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "covey/net/loop.hpp"
+#include "covey/os/descriptor.hpp"
+
+namespace covey::net {
+
+// Blocks the signals for good, so create it before any thread.
+class Signals {
+public:
+    using Handler = std::function<void(int number, bool from_terminal)>;
+
+    Signals(Loop& loop, const std::vector<int>& numbers, Handler handler);
+
+private:
+    void read();
+
+    os::Descriptor descriptor_;
+    Watcher watcher_;
+    Handler handler_;
+};
+
+}  // namespace covey::net
