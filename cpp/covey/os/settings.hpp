@@ -1,0 +1,20 @@
+// Settings as this process finds them in files and variables.
+#pragma once
+
+#include <string>
+
+#include "covey/base/settings.hpp"
+
+namespace covey::os {
+
+// Read once, for covey's own processes. Throws invalid_argument for a bad file or variable.
+const Settings& settings();
+// Read now, for code inside Python, whose variables may change between calls.
+Settings read_settings();
+
+std::string system_settings_path();
+// These two are empty for a user with no home folder. The state folder may not exist yet.
+std::string user_settings_path();
+std::string state_folder();
+
+}  // namespace covey::os
