@@ -1,7 +1,7 @@
 # One library a folder. Each may use only the folders before it.
 set(layers base registry names mapping jobs wire control os client net pmix runtime cli)
 
-set(below Boost::headers Threads::Threads)
+set(below Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 foreach(layer IN LISTS layers)
   file(GLOB sources CONFIGURE_DEPENDS covey/${layer}/*.cpp)
   if(NOT sources)
@@ -14,10 +14,46 @@ foreach(layer IN LISTS layers)
 endforeach()
 add_library(covey_all ALIAS ${below})
 
-# Each folder of programs/ is one executable.
+if(TARGET covey_runtime)
+  target_link_libraries(covey_runtime PRIVATE spdlog::spdlog_header_only)
+endif()
+if(TARGET covey_cli)
+  target_compile_definitions(covey_cli PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
+endif()
+# These two take the longest, and no other file is to see their libraries.
+set_source_files_properties(covey/net/loop.cpp covey/runtime/logging.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(SKBUILD)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  cmake_path(GET Python_STDLIB FILENAME python_folder)
+  target_compile_definitions(covey_os PRIVATE COVEY_PYTHON_FOLDER="${python_folder}")
+endif()
+
+# Loading libstdc++ would cost every launch a millisecond, and ties a node to the builder's modules.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" COVEY_STATIC_RUNTIME)
+if(COVEY_STATIC_RUNTIME)
+  add_link_options(-static-libstdc++ -static-libgcc)
+else()
+  message(WARNING "There is no static libstdc++, so covey will start more slowly.")
+endif()
+add_link_options(LINKER:--as-needed)
+
+# Each folder of programs/ is one executable of the same name.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 file(GLOB programs CONFIGURE_DEPENDS programs/*/CMakeLists.txt)
 foreach(program IN LISTS programs)
   cmake_path(GET program PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
   add_subdirectory(${folder})
+  if(NOT SKBUILD)
+    install(TARGETS ${name})
+    continue()
+  endif()
+  install(TARGETS ${name} DESTINATION covey/bin)
+  if(name STREQUAL covey)
+    install(TARGETS covey DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  elseif(name STREQUAL covey-topology)
+    set_target_properties(covey-topology PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+  endif()
 endforeach()

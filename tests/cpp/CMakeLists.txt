@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+# Optimising the tests themselves takes far longer than it saves.
+add_compile_options(-O0)
+
 # One program for each folder, which tests the library of the same name.
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 foreach(layer IN LISTS entries)
