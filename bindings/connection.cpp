@@ -1,0 +1,139 @@
+#include "connection.hpp"
+
+#include <unistd.h>
+
+#include "topics.hpp"
+
+namespace covey::bindings {
+namespace {
+
+using client::Connection;
+using NamePair = std::pair<JobId, Rank>;
+
+py::str checked_text(PyObject* text) {
+    if (text == nullptr) throw py::error_already_set();
+    return py::reinterpret_steal<py::str>(text);
+}
+
+py::list receive(Connection& connection, Timeout timeout) {
+    std::vector<client::Delivery> deliveries;
+    {
+        // Only a background thread receives, and signals are not for it, so it need never wake.
+        const WithoutGil released;
+        deliveries = connection.receive(client::Patience::of(timeout));
+    }
+    py::list batch;
+    for (const auto& delivery : deliveries) {
+        const bool refused = delivery.kind == client::Delivery::Kind::refusal;
+        batch.append(py::make_tuple(delivery.id, refused ? exception_of(delivery.error)
+                                                         : py::object(py::bytes(delivery.body))));
+    }
+    return batch;
+}
+
+void register_methods(py::class_<Connection, std::shared_ptr<Connection>>& type) {
+    type.def("new_id", &Connection::new_id)
+        .def("call",
+             [](Connection& self, std::uint8_t service, std::uint8_t method, std::string_view body,
+                Timeout timeout) {
+                 return py::bytes(call(self, {ServiceId{service}, method, body}, timeout));
+             })
+        .def("start",
+             [](Connection& self, std::uint64_t id, std::uint8_t service, std::uint8_t method,
+                std::string_view body, Timeout timeout) {
+                 WithoutGil released;
+                 self.start(id, {ServiceId{service}, method, body}, released.patience(timeout));
+             })
+        .def("abandon",
+             [](Connection& self, std::uint64_t id, std::uint8_t service) {
+                 const WithoutGil released;
+                 self.abandon(id, ServiceId{service});
+             })
+        .def("receive", &receive)
+        .def("wake", &Connection::wake)
+        .def("close", &Connection::close)
+        .def_property_readonly("process",
+                               [](const Connection& self) {
+                                   const auto name = self.greeting().process;
+                                   return NamePair(name.job, name.rank);
+                               })
+        .def_property_readonly(
+            "session", [](const Connection& self) { return system_text(self.greeting().session); })
+        .def_property_readonly("head_pid",
+                               [](const Connection& self) { return self.greeting().head_pid; })
+        .def_property_readonly(
+            "folder", [](const Connection& self) { return system_text(self.greeting().folder); })
+        .def_property_readonly(
+            "contact", [](const Connection& self) { return system_text(self.greeting().contact); });
+}
+
+}  // namespace
+
+void WithoutGil::take_gil() noexcept {
+    try {
+        PyEval_RestoreThread(thread_);
+    } catch (...) {
+        // An exiting interpreter ends the thread by unwinding it, which would run destructors of
+        // Python objects without the GIL, or abort.
+        for (;;) ::pause();
+    }
+}
+
+client::Patience WithoutGil::patience(Timeout timeout) {
+    auto patience = client::Patience::of(timeout);
+    patience.check_interrupt = [this] {
+        take_gil();
+        std::exception_ptr raised;
+        if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(py::error_already_set());
+        thread_ = PyEval_SaveThread();
+        if (raised) std::rethrow_exception(raised);
+    };
+    return patience;
+}
+
+std::string call(Connection& connection, const client::Request& request, Timeout timeout) {
+    WithoutGil released;
+    return connection.call(request, released.patience(timeout));
+}
+
+py::str lossy_text(std::string_view bytes) {
+    return checked_text(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+py::str system_text(std::string_view bytes) {
+    return checked_text(PyUnicode_DecodeFSDefaultAndSize(bytes.data(), std::ssize(bytes)));
+}
+
+void register_connection(py::module_& module) {
+    py::class_<Connection, std::shared_ptr<Connection>> type(module, "Connection");
+    register_methods(type);
+    module.attr("FINAL_ANSWER_WAIT") =
+        std::chrono::duration<double>(client::final_answer_wait).count();
+
+    module.def("connect",
+               [](const std::string& contact, std::optional<NamePair> rank, Timeout timeout) {
+                   const auto name = rank ? ProcessName{rank->first, rank->second} : ProcessName{};
+                   WithoutGil released;
+                   return client::connect(contact, name, released.patience(timeout));
+               });
+    module.def("start_head", [](const std::string& executable, std::string name, bool detach,
+                                bool listed, std::vector<std::string> hosts, std::string hostfile,
+                                std::optional<std::uint32_t> slots, std::string launcher) {
+        const wire::SessionOptions options{.name = std::move(name),
+                                           .detach = detach,
+                                           .listed = listed,
+                                           .hosts = std::move(hosts),
+                                           .hostfile = std::move(hostfile),
+                                           .slots = slots,
+                                           .launcher = std::move(launcher)};
+        WithoutGil released;
+        return client::start_head(executable, options, released.patience({}));
+    });
+    module.def("in_process", &client::in_process);
+    module.def("await_head_exit", [](std::int32_t pid) {
+        const WithoutGil released;
+        client::await_head_exit(pid);
+    });
+}
+
+}  // namespace covey::bindings

@@ -1,0 +1,30 @@
+// covey._core: conversion between Python and the native parts, and nothing else.
+#include "connection.hpp"
+#include "topics.hpp"
+
+namespace covey::bindings {
+
+py::object exception_of(const Error& error) {
+    py::list details;
+    for (const auto number : error.details) details.append(number);
+    return py::module_::import("covey._errors")
+        .attr("from_native")(static_cast<int>(error.code), lossy_text(error.message), details);
+}
+
+}  // namespace covey::bindings
+
+PYBIND11_MODULE(_core, module) {
+    using namespace covey::bindings;
+
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 sets the signature
+    py::register_local_exception_translator([](std::exception_ptr thrown) {
+        try {
+            std::rethrow_exception(thrown);
+        } catch (const covey::Error& error) {
+            const auto exception = exception_of(error);
+            py::set_error(py::type::handle_of(exception), exception);
+        }
+    });
+
+    register_connection(module);
+}

@@ -1,0 +1,10 @@
+// Each topic adds its names to the module from a file of its own.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace covey::bindings {
+
+void register_connection(pybind11::module_& module);
+
+}  // namespace covey::bindings

@@ -1,0 +1,74 @@
+#include "covey/client/channel.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+namespace covey::client {
+namespace {
+
+[[noreturn]] void fail_hung_up() { fail(Code::disconnected, "the head closed the connection"); }
+
+}  // namespace
+
+void doze(std::span<pollfd> descriptors, const Patience& patience) {
+    std::optional<Clock::duration> span;
+    if (patience.deadline) span = std::max(*patience.deadline - Clock::now(), Clock::duration{});
+    if (patience.check_interrupt && (!span || *span > interrupt_slice)) span = interrupt_slice;
+    timespec limit{};
+    if (span) {
+        const auto seconds = std::chrono::floor<std::chrono::seconds>(*span);
+        limit = {seconds.count(), std::chrono::nanoseconds(*span - seconds).count()};
+    }
+    const int ready =
+        ::ppoll(descriptors.data(), descriptors.size(), span ? &limit : nullptr, nullptr);
+    if (ready < 0 && errno != EINTR) os::fail_errno("cannot wait for the head");
+    if (ready <= 0 && patience.check_interrupt) patience.check_interrupt();
+}
+
+std::optional<std::string_view> Channel::read() {
+    for (;;) {
+        if (const auto frame = frames_.next()) return frame;
+        const auto room = frames_.space();
+        const auto size = ::recv(descriptor(), room.data(), room.size(), MSG_DONTWAIT);
+        if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+        if (size <= 0) fail_hung_up();
+        frames_.commit(static_cast<std::size_t>(size));
+    }
+}
+
+std::size_t Channel::write(std::string_view bytes) {
+    const auto size = ::send(descriptor(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (size >= 0) return static_cast<std::size_t>(size);
+    if (errno == EAGAIN || errno == EINTR) return 0;
+    fail_hung_up();
+}
+
+wire::Greeting Channel::greet(std::string_view opening, const Patience& patience) {
+    for (;;) {
+        try {
+            if (!opening.empty()) opening.remove_prefix(write(opening));
+        } catch (const Error&) {
+            opening = {};  // a head that has hung up may have said why
+        }
+        if (const auto frame = read()) {
+            auto greeting = decode<wire::Greeting>(*frame);
+            if (greeting.refusal) throw Error(*greeting.refusal);
+            if (greeting.version != wire::protocol_version) {
+                fail(Code::system, "the session speaks protocol ", greeting.version,
+                     " and this covey speaks ", wire::protocol_version,
+                     "; use one version of covey for both");
+            }
+            return greeting;
+        }
+        if (patience.expired()) fail(Code::timeout, "the session's head did not answer in time");
+        const auto events = static_cast<short>(opening.empty() ? POLLIN : POLLIN | POLLOUT);
+        std::array<pollfd, 1> socket{{{descriptor(), events, 0}}};
+        doze(socket, patience);
+    }
+}
+
+void Channel::shut_down() { ::shutdown(descriptor(), SHUT_RDWR); }
+
+}  // namespace covey::client

@@ -1,0 +1,293 @@
+#include "covey/client/socket_connection.hpp"
+
+#include <sched.h>
+#include <sys/eventfd.h>
+
+#include <array>
+
+#include "covey/os/unix_socket.hpp"
+
+namespace covey::client {
+namespace {
+
+// Most of a small request's cost is being woken. This is about what an answer takes when neither
+// side sleeps; beyond it the cycles belong to the ranks.
+constexpr std::chrono::microseconds answer_polling{60};
+constexpr std::size_t max_idle_lanes = 16;
+constexpr std::size_t kept_buffer_bytes = 4 * mebibyte;
+
+Delivery delivery_of(std::string_view frame) {
+    auto message = decode<wire::ToClient>(frame);
+    if (const auto* reply = std::get_if<wire::Reply>(&message)) {
+        return {Delivery::Kind::reply, reply->id, std::string(reply->body)};
+    }
+    if (const auto* push = std::get_if<wire::Push>(&message)) {
+        return {Delivery::Kind::push, push->stream, std::string(push->body)};
+    }
+    auto& refusal = std::get<wire::Refusal>(message);
+    return {Delivery::Kind::refusal, refusal.id, {}, std::move(refusal.error)};
+}
+
+[[noreturn]] void fail_unanswered() {
+    fail(Code::timeout, "the session's head did not answer in time");
+}
+
+}  // namespace
+
+// A lane for the length of one call: an idle one, or a new one.
+class SocketConnection::LaneLoan {
+public:
+    explicit LaneLoan(SocketConnection& owner) : owner_(owner) {}
+    LaneLoan(const LaneLoan&) = delete;
+    LaneLoan& operator=(const LaneLoan&) = delete;
+
+    ~LaneLoan() {
+        if (!lane_ || owner_.birthplace_.inherited()) return;
+        const std::scoped_lock lock(owner_.mutex_);
+        std::erase(owner_.busy_lanes_, lane_);
+        if (owner_.main_ && lane_->number != 0 && owner_.idle_lanes_.size() < max_idle_lanes) {
+            owner_.idle_lanes_.push_back(std::move(lane_));
+        }
+    }
+
+    Lane& take(const Patience& patience) {
+        if (!take_idle()) open(patience);
+        return *lane_;
+    }
+
+private:
+    bool take_idle() {
+        const std::scoped_lock lock(owner_.mutex_);
+        if (owner_.idle_lanes_.empty()) return false;
+        lane_ = std::move(owner_.idle_lanes_.back());
+        owner_.idle_lanes_.pop_back();
+        owner_.busy_lanes_.push_back(lane_);
+        return true;
+    }
+
+    void open(const Patience& patience) {
+        try {
+            lane_.reset(new Lane{Channel([&] { return os::connect_unix(owner_.contact_); })});
+            {
+                const std::scoped_lock lock(owner_.mutex_);
+                if (!owner_.main_) fail(Code::disconnected, "closed");
+                owner_.busy_lanes_.push_back(lane_);
+            }
+            std::string hello;
+            wire::append_frame(hello, wire::Hello{.lane_of = owner_.greeting_.client});
+            lane_->number = lane_->channel.greet(hello, patience).lane;
+        } catch (Error& error) {
+            if (error.code == Code::not_found) error.code = Code::disconnected;
+            throw;
+        }
+    }
+
+    SocketConnection& owner_;
+    std::shared_ptr<Lane> lane_;
+};
+
+SocketConnection::MainLink::MainLink(std::unique_ptr<Channel> greeted)
+    : channel(std::move(greeted)), alarm([] {
+          os::Descriptor event(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+          if (!event) os::fail_errno("cannot set up a connection");
+          return event;
+      }) {}
+
+SocketConnection::SocketConnection(std::unique_ptr<Channel> main, wire::Greeting greeting,
+                                   std::string contact)
+    : contact_(std::move(contact)), main_(std::make_shared<MainLink>(std::move(main))) {
+    greeting_ = std::move(greeting);
+}
+
+// A socket cannot tell which end shut it, nor whose it was.
+template <class Work>
+auto SocketConnection::explaining_loss(const Work& work) {
+    const auto link = main_link();
+    try {
+        return work(*link);
+    } catch (const Error& error) {
+        if (error.code != Code::disconnected) throw;
+        main_link();
+        fail(Code::disconnected, "session ", quote(greeting_.session),
+             " has ended, or its head is lost");
+    }
+}
+
+std::shared_ptr<SocketConnection::MainLink> SocketConnection::main_link() {
+    birthplace_.check();
+    const std::scoped_lock lock(mutex_);
+    if (!main_) {
+        fail(Code::disconnected, "this handle on session ", quote(greeting_.session), " is closed");
+    }
+    return main_;
+}
+
+std::string SocketConnection::call(const Request& request, const Patience& patience) {
+    // Even a call with no time at all gets its answer if the head has one ready.
+    const auto extended = [&] {
+        auto longer = patience;
+        if (longer.deadline) *longer.deadline += final_answer_wait;
+        return longer;
+    }();
+    return explaining_loss([&](MainLink& link) {
+        LaneLoan loan(*this);
+        Lane& lane = loan.take(extended);
+        await_room(link, extended);
+        const auto id = new_id();
+        post(link, wire::Request{id, lane.number, request.service, request.method, request.body});
+
+        const wire::Abandon abandon{id, lane.number, request.service};
+        try {
+            if (auto answer = await_answer(link, lane, id, patience)) return std::move(*answer);
+        } catch (const Error&) {
+            throw;
+        } catch (...) {
+            // An interrupt. The lane's next user skips the answer that this brings.
+            const auto interrupt = std::current_exception();
+            try {
+                if (!birthplace_.inherited()) post(link, abandon);
+            } catch (const Error&) {
+                std::rethrow_exception(interrupt);
+            }
+            throw;
+        }
+        post(link, abandon);
+        const Patience briefly{Clock::now() + final_answer_wait, patience.check_interrupt};
+        if (auto answer = await_answer(link, lane, id, briefly)) return std::move(*answer);
+        fail_unanswered();
+    });
+}
+
+std::optional<std::string> SocketConnection::await_answer(MainLink& link, Lane& lane,
+                                                          std::uint64_t id,
+                                                          const Patience& patience) {
+    const auto poll_until = Clock::now() + answer_polling;
+    for (;;) {
+        while (const auto frame = lane.channel.read()) {
+            auto answer = delivery_of(*frame);
+            if (answer.id != id) continue;
+            if (answer.kind == Delivery::Kind::refusal) throw Error(std::move(answer.error));
+            return std::move(answer.body);
+        }
+        const bool unsent = flush(link) > 0;
+        if (Clock::now() < poll_until) {
+            ::sched_yield();
+            continue;
+        }
+        if (patience.expired()) return std::nullopt;
+        std::array<pollfd, 2> sockets{{{lane.channel.descriptor(), POLLIN, 0},
+                                       {unsent ? link.channel->descriptor() : -1, POLLOUT, 0}}};
+        doze(sockets, patience);
+        birthplace_.check();  // a signal handler may have forked
+    }
+}
+
+void SocketConnection::start(std::uint64_t id, const Request& request, const Patience& patience) {
+    explaining_loss([&](MainLink& link) {
+        await_room(link, patience);
+        post(link, wire::Request{id, 0, request.service, request.method, request.body});
+    });
+}
+
+void SocketConnection::abandon(std::uint64_t id, ServiceId service) {
+    explaining_loss([&](MainLink& link) { post(link, wire::Abandon{id, 0, service}); });
+}
+
+void SocketConnection::await_room(MainLink& link, const Patience& patience) {
+    while (flush(link) > max_unsent_bytes) {
+        if (patience.expired()) fail_unanswered();
+        std::array<pollfd, 1> socket{{{link.channel->descriptor(), POLLOUT, 0}}};
+        doze(socket, patience);
+    }
+}
+
+void SocketConnection::post(MainLink& link, const wire::FromClient& message) {
+    const std::scoped_lock lock(mutex_);
+    const bool was_empty = outgoing_.empty();
+    wire::append_frame(outgoing_, message);
+    // A receiver asleep does not know yet that it has something to write.
+    if (flush_locked(link) > 0 && was_empty) ::eventfd_write(link.alarm.get(), 1);
+}
+
+std::size_t SocketConnection::flush(MainLink& link) {
+    if (unsent_bytes_ == 0) return 0;
+    const std::scoped_lock lock(mutex_);
+    return flush_locked(link);
+}
+
+std::size_t SocketConnection::flush_locked(MainLink& link) {
+    try {
+        written_ += link.channel->write(std::string_view(outgoing_).substr(written_));
+    } catch (const Error&) {
+        outgoing_.clear();
+        unsent_bytes_ = written_ = 0;
+        throw;
+    }
+    if (written_ > outgoing_.size() / 2) {
+        outgoing_.erase(0, std::exchange(written_, 0));
+        if (outgoing_.empty() && outgoing_.capacity() > kept_buffer_bytes) {
+            outgoing_.shrink_to_fit();
+        }
+    }
+    return unsent_bytes_ = outgoing_.size() - written_;
+}
+
+std::vector<Delivery> SocketConnection::receive(const Patience& patience) {
+    return explaining_loss([&](MainLink& link) {
+        std::vector<Delivery> deliveries;
+        for (bool last_look = false;;) {
+            bool unsent = false;
+            try {
+                unsent = flush(link) > 0;
+            } catch (const Error&) {
+                // The head's last words are still to be read, and its end comes after them.
+                unsent = false;
+            }
+            for (auto frame = link.channel->read(); frame; frame = link.channel->read_buffered()) {
+                deliveries.push_back(delivery_of(*frame));
+            }
+            if (!deliveries.empty() || last_look) return deliveries;
+
+            const auto events = static_cast<short>(unsent ? POLLIN | POLLOUT : POLLIN);
+            std::array<pollfd, 2> sources{
+                {{link.channel->descriptor(), events, 0}, {link.alarm.get(), POLLIN, 0}}};
+            doze(sources, patience);
+            eventfd_t rings = 0;
+            const bool woken =
+                sources[1].revents != 0 && ::eventfd_read(link.alarm.get(), &rings) == 0;
+            last_look = patience.expired() || (woken && wake_wanted_.exchange(false));
+        }
+    });
+}
+
+void SocketConnection::wake() {
+    const auto link = main_link();
+    wake_wanted_ = true;
+    ::eventfd_write(link->alarm.get(), 1);
+}
+
+void SocketConnection::close() {
+    if (birthplace_.inherited()) return;
+    const std::scoped_lock lock(mutex_);
+    if (!main_) return;
+    main_->channel->shut_down();
+    for (const auto& lane : busy_lanes_) lane->channel.shut_down();
+    main_.reset();
+    idle_lanes_.clear();
+}
+
+std::shared_ptr<Connection> connect(const std::string& contact, ProcessName rank,
+                                    const Patience& patience) {
+    auto main = std::make_unique<Channel>([&] { return os::connect_unix(contact); });
+    std::string hello;
+    wire::append_frame(hello, wire::Hello{.rank = rank});
+    try {
+        auto greeting = main->greet(hello, patience);
+        return std::make_shared<SocketConnection>(std::move(main), std::move(greeting), contact);
+    } catch (const Error& error) {
+        if (error.code != Code::disconnected) throw;
+        fail(Code::not_found, "the session at ", quote(contact), " has ended");
+    }
+}
+
+}  // namespace covey::client

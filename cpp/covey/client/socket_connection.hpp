@@ -1,0 +1,65 @@
+// The connection to a head, over the sockets that wire/client_messages.hpp describes.
+//
+// Requests are appended to one buffer, and whichever thread is about writes as much of it as the
+// main link takes. So a caller can give up in the middle of a frame and the stream stays whole.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "covey/client/channel.hpp"
+#include "covey/client/connection.hpp"
+
+namespace covey::client {
+
+class SocketConnection final : public Connection {
+public:
+    // `main` has been greeted. Lanes connect to `contact`.
+    SocketConnection(std::unique_ptr<Channel> main, wire::Greeting greeting, std::string contact);
+
+    std::string call(const Request& request, const Patience& patience) override;
+    void start(std::uint64_t id, const Request& request, const Patience& patience) override;
+    void abandon(std::uint64_t id, ServiceId service) override;
+    std::vector<Delivery> receive(const Patience& patience) override;
+    void wake() override;
+    void close() override;
+
+private:
+    // A thread holds these while it waits, so close() cannot free a descriptor under it.
+    struct MainLink {
+        explicit MainLink(std::unique_ptr<Channel> greeted);
+        std::unique_ptr<Channel> channel;
+        PrivateDescriptor alarm;  // an eventfd that wakes receive()
+    };
+    struct Lane {
+        Channel channel;
+        std::uint32_t number = 0;
+    };
+    class LaneLoan;
+
+    template <class Work>
+    auto explaining_loss(const Work& work);
+    std::shared_ptr<MainLink> main_link();
+    void post(MainLink& link, const wire::FromClient& message);
+    std::size_t flush(MainLink& link);
+    std::size_t flush_locked(MainLink& link);
+    void await_room(MainLink& link, const Patience& patience);
+    std::optional<std::string> await_answer(MainLink& link, Lane& lane, std::uint64_t id,
+                                            const Patience& patience);
+
+    const Birthplace birthplace_;
+    const std::string contact_;
+    std::atomic<std::size_t> unsent_bytes_ = 0;
+    std::atomic<bool> wake_wanted_ = false;
+
+    std::mutex mutex_;                // guards what follows
+    std::shared_ptr<MainLink> main_;  // null once closed
+    std::vector<std::shared_ptr<Lane>> idle_lanes_;
+    std::vector<std::shared_ptr<Lane>> busy_lanes_;
+    std::string outgoing_;
+    std::size_t written_ = 0;  // of outgoing_
+};
+
+}  // namespace covey::client

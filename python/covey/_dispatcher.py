@@ -1,0 +1,88 @@
+"""Runs users' callbacks, one at a time and in order."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+
+# How long finish() waits for one callback before it leaves the rest to run behind its back.
+STUCK_CALLBACK_SECONDS = 5.0
+
+_log = logging.getLogger("covey")
+
+
+class Dispatcher:
+    """Callbacks run on one background thread, or without it only inside `run_pending`."""
+
+    def __init__(self, *, background: bool) -> None:
+        self.background = background
+        self._queue: queue.SimpleQueue[tuple[Callable[..., object], tuple[object, ...]]]
+        self._queue = queue.SimpleQueue()
+        self._lock = threading.RLock()
+        self._thread: threading.Thread | None = None
+        self._resting = True
+        self._finished = 0
+
+    def submit(self, callback: Callable[..., object], *arguments: object) -> None:
+        self._queue.put((callback, arguments))
+        if self.background and (self._resting or self._thread is None):
+            with self._lock:
+                if self._thread is None:
+                    thread = threading.Thread(target=self._run, name="covey-callbacks", daemon=True)
+                    thread.start()
+                    self._thread = thread
+
+    def stay(self) -> None:
+        """Keep the thread between callbacks, until `rest`."""
+        self._resting = False
+
+    def rest(self) -> None:
+        """Let the thread end whenever it runs out of callbacks."""
+        with self._lock:
+            self._resting = True
+            if self._thread is not None:
+                self._queue.put((lambda: None, ()))
+
+    def run_pending(self) -> int:
+        """Without a background thread: run what is queued now, here, and count it."""
+        count = 0
+        with self._lock:
+            for _ in range(self._queue.qsize()):
+                if self._queue.empty():  # a callback has called this too
+                    break
+                callback, arguments = self._queue.get()
+                count += 1
+                try:
+                    callback(*arguments)
+                except Exception:
+                    _log.exception("exception in the callback %r", callback)
+        return count
+
+    def finish(self) -> None:
+        """Wait for the background thread to run what is queued now."""
+        if self._thread in (None, threading.current_thread()):
+            return
+        reached = threading.Event()
+        self.submit(reached.set)
+        finished = None
+        while finished != self._finished:
+            finished = self._finished
+            if reached.wait(STUCK_CALLBACK_SECONDS):
+                return
+
+    def _run(self) -> None:
+        while True:
+            self._run_next()
+            self._finished += 1
+            if self._resting and self._queue.empty():
+                with self._lock:
+                    if self._resting and self._queue.empty():
+                        self._thread = None
+                        return
+
+    def _run_next(self) -> None:
+        callback, arguments = self._queue.get()
+        try:
+            callback(*arguments)
+        except BaseException:
+            _log.exception("exception in the callback %r", callback)
