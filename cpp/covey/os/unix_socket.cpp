@@ -72,6 +72,14 @@ Descriptor connect_unix(const std::string& path) {
     return socket;
 }
 
+bool is_listened_at(const std::string& path) {
+    const auto socket = new_unix_socket();
+    set_nonblocking(socket.get());
+    const UnixAddress address(path);
+    if (::connect(socket.get(), address.get(), sizeof(sockaddr_un)) != 0) return errno == EAGAIN;
+    return peer_is_same_user(socket.get());
+}
+
 bool peer_is_same_user(int socket) {
     ucred peer{};
     socklen_t size = sizeof peer;

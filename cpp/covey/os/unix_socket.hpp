@@ -15,6 +15,8 @@ namespace covey::os {
 Descriptor listen_unix(const std::string& path);
 // Throws not_found if nobody listens there, and not_owner if another user does.
 Descriptor connect_unix(const std::string& path);
+// Whether this user listens there. It never waits, even for a listener that has been stopped.
+bool is_listened_at(const std::string& path);
 bool peer_is_same_user(int socket);
 
 // sendmsg(2) and recvmsg(2), with their results, retried on EINTR. Descriptors travel with the
