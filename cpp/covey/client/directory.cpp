@@ -1,0 +1,181 @@
+#include "covey/client/directory.hpp"
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "covey/os/process.hpp"
+#include "covey/os/session_folder.hpp"
+#include "covey/os/settings.hpp"
+
+namespace covey::client {
+namespace {
+
+// One session exactly, or with neither field, any.
+struct Wanted {
+    std::string name;
+    std::uint32_t pid = 0;
+
+    [[nodiscard]] bool exact() const { return !name.empty() || pid != 0; }
+    [[nodiscard]] bool is(const std::string& its_name, std::int64_t its_pid) const {
+        return (name.empty() || name == its_name) && (pid == 0 || pid == its_pid);
+    }
+};
+
+std::string shortest_text(double number) {
+    std::array<char, 32> text{};
+    return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+Settings settings_with(const AttachOptions& options) {
+    if (options.name && options.name->empty()) {
+        fail(Code::invalid_argument, "a session's name cannot be empty");
+    }
+    if (options.name && options.name->size() > os::max_session_name_bytes) {
+        fail(Code::invalid_argument, "a session's name has at most ", os::max_session_name_bytes,
+             " bytes, and this one has ", options.name->size());
+    }
+    if (options.pid && *options.pid <= 0) {
+        fail(Code::invalid_argument, "pid must be a process id, not ", *options.pid);
+    }
+    auto settings = os::read_settings();
+    if (options.name) settings.apply_argument("session", *options.name);
+    if (options.pid) settings.apply_argument("pid", concat(*options.pid));
+    if (options.system) settings.apply_argument("system", *options.system);
+    if (options.retries) settings.apply_argument("retries", concat(*options.retries));
+    if (options.retry_wait) {
+        settings.apply_argument("retry_wait", shortest_text(*options.retry_wait));
+    }
+    if (options.connect) settings.apply_argument("connect", *options.connect ? "true" : "false");
+    return settings;
+}
+
+// The session in the environment is only a default, so it gives way to a pid from the same layer.
+Wanted wanted_by(const Settings& settings) {
+    Wanted wanted{settings.text("session"), settings.count("pid")};
+    const auto name_layer = settings.get("session").layer;
+    if (wanted.name.empty() || wanted.pid == 0) return wanted;
+    if (name_layer > settings.get("pid").layer) {
+        wanted.pid = 0;
+    } else if (name_layer != Layer::argument) {
+        wanted.name.clear();
+    }
+    return wanted;
+}
+
+// It does unless a name or pid is an argument, or comes from a later layer.
+bool system_comes_first(const Settings& settings, const Wanted& wanted) {
+    if (settings.text("system") == "never") return false;
+    if (!wanted.exact()) return true;
+    const auto layer = settings.get(wanted.pid != 0 ? "pid" : "session").layer;
+    return layer != Layer::argument && settings.get("system").layer >= layer;
+}
+
+std::vector<os::Contact> only_listed(std::vector<os::Contact> contacts) {
+    std::erase_if(contacts, [](const auto& contact) { return !contact.listed; });
+    return contacts;
+}
+
+std::string names_and_pids(const std::vector<os::Contact>& contacts) {
+    std::vector<std::string> each;
+    each.reserve(contacts.size());
+    for (const auto& contact : contacts) {
+        each.push_back(concat(quote(contact.name), " (pid ", contact.pid, ')'));
+    }
+    return join(each, ", ");
+}
+
+// A rank's own session, which may have its head and its contact file on another node.
+std::shared_ptr<Connection> join_as_rank(const Wanted& wanted, const Patience& patience) {
+    const auto contact = os::variable("COVEY_CONTACT");
+    const auto job = parse_number<JobId>(os::variable("COVEY_JOB").value_or(""));
+    const auto rank = parse_number<Rank>(os::variable("COVEY_RANK").value_or(""));
+    if (!contact || !job || !rank) return nullptr;
+    try {
+        auto connection = connect(*contact, {*job, *rank}, patience);
+        const auto& greeting = connection->greeting();
+        if (wanted.is(greeting.session, greeting.head_pid)) return connection;
+        connection->close();
+    } catch (const Error& problem) {
+        // These variables outlive their session in whatever a rank has started.
+        if (problem.code != Code::not_found) throw;
+    }
+    return nullptr;
+}
+
+std::shared_ptr<Connection> join_exactly(const Wanted& wanted, const std::string& runtime_dir,
+                                         const Patience& patience) {
+    if (auto own = join_as_rank(wanted, patience)) return own;
+    const auto contacts = os::live_sessions(runtime_dir);
+    for (const auto& contact : contacts) {
+        if (wanted.is(contact.name, contact.pid)) return connect(contact.socket, {}, patience);
+    }
+    const auto others = names_and_pids(only_listed(contacts));
+    fail(Code::not_found, "there is no session",
+         wanted.name.empty() ? "" : " named " + quote(wanted.name),
+         wanted.pid == 0 ? "" : concat(" with pid ", wanted.pid), " on this node; ",
+         others.empty() ? "start one with covey start" : "your sessions are " + others);
+}
+
+std::shared_ptr<Connection> search_once(const Settings& settings, const Patience& patience) {
+    const auto& runtime_dir = settings.text("runtime_dir");
+    const auto wanted = wanted_by(settings);
+    if (system_comes_first(settings, wanted)) {
+        for (const auto& contact : os::live_sessions(runtime_dir)) {
+            if (contact.system) return join_exactly({contact.name}, runtime_dir, patience);
+        }
+        if (settings.text("system") == "only") {
+            fail(Code::not_found,
+                 "there is no system session on this node; start one with covey start --system");
+        }
+    }
+    if (wanted.exact()) return join_exactly(wanted, runtime_dir, patience);
+    if (auto own = join_as_rank(wanted, patience)) return own;
+    const auto contacts = only_listed(os::live_sessions(runtime_dir));
+    if (contacts.empty()) {
+        fail(Code::not_found, "there is no session on this node; start one with covey start");
+    }
+    if (contacts.size() > 1) {
+        fail(Code::invalid_argument, "there are ", contacts.size(),
+             " sessions, so choose one by name or pid: ", names_and_pids(contacts));
+    }
+    return connect(contacts.front().socket, {}, patience);
+}
+
+void pause_before_retry(double seconds, const Patience& patience, const Error& last) {
+    const auto end = Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                        std::chrono::duration<double>(seconds));
+    do {
+        if (patience.expired()) fail(Code::timeout, "the time ran out: ", last.message);
+        if (patience.check_interrupt) patience.check_interrupt();
+        std::this_thread::sleep_until(
+            std::min({end, Clock::now() + interrupt_slice, patience.deadline.value_or(end)}));
+    } while (Clock::now() < end);
+}
+
+}  // namespace
+
+std::vector<SessionInfo> list_sessions() {
+    std::vector<SessionInfo> sessions;
+    for (auto& contact : only_listed(os::live_sessions(os::read_settings().text("runtime_dir")))) {
+        sessions.push_back({std::move(contact.name), contact.pid, contact.system});
+    }
+    return sessions;
+}
+
+std::shared_ptr<Connection> attach(const AttachOptions& options, const Patience& patience) {
+    const auto settings = settings_with(options);
+    if (!settings.flag("connect")) return in_process();
+    for (auto retries_left = settings.count("retries");; --retries_left) {
+        try {
+            return search_once(settings, patience);
+        } catch (const Error& problem) {
+            const bool absent =
+                problem.code == Code::not_found || problem.code == Code::disconnected;
+            if (!absent || retries_left == 0) throw;
+            pause_before_retry(settings.seconds("retry_wait"), patience, problem);
+        }
+    }
+}
+
+}  // namespace covey::client
