@@ -27,4 +27,5 @@ PYBIND11_MODULE(_core, module) {
     });
 
     register_connection(module);
+    register_names(module);
 }

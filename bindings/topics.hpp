@@ -6,5 +6,6 @@
 namespace covey::bindings {
 
 void register_connection(pybind11::module_& module);
+void register_names(pybind11::module_& module);
 
 }  // namespace covey::bindings

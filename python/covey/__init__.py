@@ -15,6 +15,7 @@ from covey._errors import (
     Timeout,
 )
 from covey._future import Future
+from covey._names import Names, Publication
 from covey._process_name import ProcessName
 from covey._table import Table
 
@@ -27,11 +28,13 @@ __all__ = [
     "Future",
     "InvalidArgument",
     "MappingError",
+    "Names",
     "NotFound",
     "NotOwner",
     "Overflow",
     "PeerFailed",
     "ProcessName",
+    "Publication",
     "Table",
     "Timeout",
 ]

@@ -3,6 +3,7 @@
 from typing import final
 
 from covey._errors import Error
+from covey._names import Persistence, Range
 
 # Connections
 
@@ -46,6 +47,43 @@ def start_head(
 ) -> Connection: ...
 def in_process() -> Connection: ...
 def await_head_exit(pid: int, /) -> None: ...
+
+# Names, sessions and settings
+
+def publish_name(
+    connection: Connection,
+    name: bytes,
+    value: bytes,
+    binary: bool,
+    range: bytes,
+    persistence: bytes,
+    replace: bool,
+    timeout: float | None,
+    /,
+) -> None: ...
+def lookup_name(
+    connection: Connection, name: bytes, range: bytes | None, wait: bool, timeout: float | None, /
+) -> tuple[bytes, bool]: ...
+def unpublish_name(
+    connection: Connection, name: bytes, range: bytes | None, timeout: float | None, /
+) -> None: ...
+def list_names(
+    connection: Connection, timeout: float | None, /
+) -> tuple[
+    list[tuple[bytes, bytes, bool, Range, Persistence, int, int, bool | None]], list[str]
+]: ...
+def attach(
+    name: bytes | None,
+    pid: int | None,
+    system: bytes | None,
+    retries: int | None,
+    retry_wait: float | None,
+    connect: bool | None,
+    timeout: float | None,
+    /,
+) -> Connection: ...
+def list_sessions() -> list[tuple[str, int, bool]]: ...
+def setting(name: str, /) -> str: ...
 
 # Process names
 

@@ -86,13 +86,11 @@ std::string names_and_pids(const std::vector<os::Contact>& contacts) {
 }
 
 // A rank's own session, which may have its head and its contact file on another node.
-std::shared_ptr<Connection> join_as_rank(const Wanted& wanted, const Patience& patience) {
-    const auto contact = os::variable("COVEY_CONTACT");
-    const auto job = parse_number<JobId>(os::variable("COVEY_JOB").value_or(""));
-    const auto rank = parse_number<Rank>(os::variable("COVEY_RANK").value_or(""));
-    if (!contact || !job || !rank) return nullptr;
+std::shared_ptr<Connection> join_as_rank(const Wanted& wanted, const AttachPlan& plan,
+                                         const Patience& patience) {
+    if (plan.own_contact.empty()) return nullptr;
     try {
-        auto connection = connect(*contact, {*job, *rank}, patience);
+        auto connection = connect(plan.own_contact, plan.own_rank, patience);
         const auto& greeting = connection->greeting();
         if (wanted.is(greeting.session, greeting.head_pid)) return connection;
         connection->close();
@@ -103,10 +101,10 @@ std::shared_ptr<Connection> join_as_rank(const Wanted& wanted, const Patience& p
     return nullptr;
 }
 
-std::shared_ptr<Connection> join_exactly(const Wanted& wanted, const std::string& runtime_dir,
+std::shared_ptr<Connection> join_exactly(const Wanted& wanted, const AttachPlan& plan,
                                          const Patience& patience) {
-    if (auto own = join_as_rank(wanted, patience)) return own;
-    const auto contacts = os::live_sessions(runtime_dir);
+    if (auto own = join_as_rank(wanted, plan, patience)) return own;
+    const auto contacts = os::live_sessions(plan.settings.text("runtime_dir"));
     for (const auto& contact : contacts) {
         if (wanted.is(contact.name, contact.pid)) return connect(contact.socket, {}, patience);
     }
@@ -117,20 +115,21 @@ std::shared_ptr<Connection> join_exactly(const Wanted& wanted, const std::string
          others.empty() ? "start one with covey start" : "your sessions are " + others);
 }
 
-std::shared_ptr<Connection> search_once(const Settings& settings, const Patience& patience) {
+std::shared_ptr<Connection> search_once(const AttachPlan& plan, const Patience& patience) {
+    const auto& settings = plan.settings;
     const auto& runtime_dir = settings.text("runtime_dir");
     const auto wanted = wanted_by(settings);
     if (system_comes_first(settings, wanted)) {
         for (const auto& contact : os::live_sessions(runtime_dir)) {
-            if (contact.system) return join_exactly({contact.name}, runtime_dir, patience);
+            if (contact.system) return join_exactly({contact.name}, plan, patience);
         }
         if (settings.text("system") == "only") {
             fail(Code::not_found,
                  "there is no system session on this node; start one with covey start --system");
         }
     }
-    if (wanted.exact()) return join_exactly(wanted, runtime_dir, patience);
-    if (auto own = join_as_rank(wanted, patience)) return own;
+    if (wanted.exact()) return join_exactly(wanted, plan, patience);
+    if (auto own = join_as_rank(wanted, plan, patience)) return own;
     const auto contacts = only_listed(os::live_sessions(runtime_dir));
     if (contacts.empty()) {
         fail(Code::not_found, "there is no session on this node; start one with covey start");
@@ -163,12 +162,23 @@ std::vector<SessionInfo> list_sessions() {
     return sessions;
 }
 
+AttachPlan plan_attach(const AttachOptions& options) {
+    const auto job = parse_number<JobId>(os::variable("COVEY_JOB").value_or(""));
+    const auto rank = parse_number<Rank>(os::variable("COVEY_RANK").value_or(""));
+    if (!job || !rank) return {settings_with(options), "", {}};
+    return {settings_with(options), os::variable("COVEY_CONTACT").value_or(""), {*job, *rank}};
+}
+
 std::shared_ptr<Connection> attach(const AttachOptions& options, const Patience& patience) {
-    const auto settings = settings_with(options);
+    return attach(plan_attach(options), patience);
+}
+
+std::shared_ptr<Connection> attach(const AttachPlan& plan, const Patience& patience) {
+    const auto& settings = plan.settings;
     if (!settings.flag("connect")) return in_process();
     for (auto retries_left = settings.count("retries");; --retries_left) {
         try {
-            return search_once(settings, patience);
+            return search_once(plan, patience);
         } catch (const Error& problem) {
             const bool absent =
                 problem.code == Code::not_found || problem.code == Code::disconnected;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "covey/base/settings.hpp"
 #include "covey/client/connection.hpp"
 
 namespace covey::client {
@@ -30,8 +31,19 @@ struct SessionInfo {
 // The live sessions that are listed, by name.
 std::vector<SessionInfo> list_sessions();
 
-// Reads the settings afresh. Throws not_found if there is no such session, and invalid_argument
-// for a bad option or a choice of several. A rank that joins its own session keeps its identity.
+// The options, laid over the settings and the environment of one moment.
+struct AttachPlan {
+    Settings settings;
+    std::string own_contact;  // in a rank, where its session listens
+    ProcessName own_rank;
+};
+
+// Reads the settings afresh. Throws invalid_argument for a bad option or setting.
+AttachPlan plan_attach(const AttachOptions& options);
+
+// Throws not_found if there is no such session, and invalid_argument for a choice of several. A
+// rank that joins its own session keeps its identity.
+std::shared_ptr<Connection> attach(const AttachPlan& plan, const Patience& patience);
 std::shared_ptr<Connection> attach(const AttachOptions& options = {},
                                    const Patience& patience = {});
 

@@ -56,6 +56,10 @@ void check_may_unpublish(const Call& call, const Publication& publication, bool 
          range ? concat(" in range ", word_for(*range)) : "");
 }
 
+Error timed_out(const std::string& name) {
+    return {Code::timeout, concat("the time ran out while waiting for the name ", quote(name))};
+}
+
 bool may_be_on_disk(std::optional<Range> range) { return !range || *range >= Range::session; }
 
 bool lies_in(const Stored& stored, std::optional<Range> range) {
@@ -101,12 +105,12 @@ void Service::abandon(const Call& call) {
     const auto held = held_.find({call.client, call.id});
     if (held == held_.end()) return;
     const auto request = held->second;
+    // One that waits only for the disk is left to finish, so that its answer is the truth.
     request->abandoned = true;
-    if (request->taking) return;
-    const auto* lookup = std::get_if<Lookup>(&request->asked);
-    refuse(request, {Code::timeout, lookup != nullptr && lookup->wait
-                                        ? concat(quote(request->name), " was not published in time")
-                                        : "the folder of durable names did not answer in time"});
+    const auto waiting = waiters_.find(request->name);
+    if (waiting != waiters_.end() && waiting->second.contains(request->arrival)) {
+        refuse(request, timed_out(request->name));
+    }
 }
 
 void Service::client_left(ClientId client) {
@@ -201,13 +205,17 @@ Service::Next Service::store(const RequestPtr& request, Stored next,
 }
 
 Service::Next Service::decide(const RequestPtr& request, const Lookup& asked, OnDisk on_disk) {
-    if (request->abandoned) {
-        fail(Code::timeout, quote(asked.name), " was not published in time");
-    }
+    // A caller who may have gone must not use up the only reading.
+    const auto consumes = [&](const Publication& publication) {
+        if (publication.persistence != Persistence::first_read) return false;
+        if (request->abandoned) throw timed_out(asked.name);
+        return true;
+    };
     if (const auto key = narrowest(*request, asked.range)) {
         const auto& publication = *table_.find(*key);
+        const bool last = consumes(publication);
         reply(request, encode(publication));
-        if (publication.persistence == Persistence::first_read) table_.erase(*key);
+        if (last) table_.erase(*key);
         return Next::finished;
     }
     if (may_be_on_disk(asked.range) && on_disk == nullptr) return Next::read_disk;
@@ -215,14 +223,14 @@ Service::Next Service::decide(const RequestPtr& request, const Lookup& asked, On
         const auto deliver = [this, request, body = encode(stored->publication)] {
             reply(request, body);
         };
-        request->taking = stored->publication.persistence == Persistence::first_read;
-        if (request->taking) return swap(request, stored, std::nullopt, deliver);
+        if (consumes(stored->publication)) return swap(request, stored, std::nullopt, deliver);
         deliver();
         return Next::finished;
     }
     // A damaged file must not keep a waiter from a name that the session may yet publish.
     if (!asked.wait || asked.range == Range::global) throw_problem(on_disk);
     if (!asked.wait) fail_not_published(asked.name, asked.range);
+    if (request->abandoned) throw timed_out(asked.name);
     waiters_[asked.name].emplace(request->arrival, request);
     if (may_be_on_disk(asked.range)) poll_for_waiters();
     return Next::finished;
@@ -254,7 +262,6 @@ Service::Next Service::swap(const RequestPtr& request, const std::optional<Store
     disk_.swap(request->name, old ? old->stamp : "", std::move(next),
                [this, request, old, new_stamp,
                 on_swapped = std::move(on_swapped)](const Disk::Result& result) {
-                   request->taking = false;
                    if (result.swapped) {
                        auto* publisher = old ? table_.publisher_of(*old) : nullptr;
                        if (publisher != nullptr) publisher->stamps.erase(old->stamp);

@@ -42,8 +42,6 @@ private:
         std::variant<Publish, Lookup, Unpublish> asked;
         std::shared_ptr<Publisher> publisher;
         bool answered = false;
-        // A first_read name is being taken for it, which a timeout must not throw away.
-        bool taking = false;
         bool abandoned = false;
     };
     using RequestPtr = std::shared_ptr<Request>;
