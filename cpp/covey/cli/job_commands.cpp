@@ -1,0 +1,245 @@
+// ps, wait, logs, kill and release: the commands about a session's jobs.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <csignal>
+#include <cstring>
+#include <set>
+
+#include "covey/cli/joining.hpp"
+#include "covey/cli/json.hpp"
+#include "covey/cli/terminal.hpp"
+#include "covey/jobs/job_calls.hpp"
+#include "covey/jobs/line_merger.hpp"
+
+namespace covey::cli {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// Absent until the job has ended.
+std::optional<int> returncode_of(const jobs::Status& job) {
+    if (job.state == jobs::State::queued || job.state == jobs::State::running) return std::nullopt;
+    if (job.state == jobs::State::done) return 0;
+    return job.failure ? job.failure->returncode : jobs::exit_status::own_failure;
+}
+
+std::string job_as_json(const jobs::Status& job) {
+    return json_object({{"id", job.id},
+                        {"name", job.name},
+                        {"state", name_of(job.state)},
+                        {"size", or_none(job.size)},
+                        {"attempts", job.attempts},
+                        {"returncode", or_none(returncode_of(job))},
+                        {"reason", job.failure ? Value(name_of(job.failure->reason)) : Value()},
+                        {"message", job.failure ? Value(job.failure->message) : Value()},
+                        {"submitted", job.submitted},
+                        {"started", or_none(job.started)},
+                        {"ended", or_none(job.ended)},
+                        {"command", list_of(job.command)}});
+}
+
+// "4.2s", "3m07s", "2h05m".
+std::string duration_text(double seconds) {
+    const auto tenths = std::lround(std::max(seconds, 0.0) * 10);
+    if (tenths < 600) return concat(tenths / 10, '.', tenths % 10, 's');
+    const bool hours = tenths >= 36000;
+    const auto small = tenths / (hours ? 600 : 10);
+    return concat(small / 60, hours ? 'h' : 'm', small % 60 / 10, small % 10, hours ? 'm' : 's');
+}
+
+Row job_as_row(const jobs::Status& job, double now) {
+    constexpr std::array state_styles{Style::plain, Style::green, Style::plain, Style::red,
+                                      Style::yellow};
+    const auto returncode = returncode_of(job);
+    return {concat(job.id),
+            job.name,
+            {name_of(job.state), state_styles.at(static_cast<std::size_t>(job.state))},
+            job.size ? concat(*job.size) : "all",
+            job.started ? duration_text(job.ended.value_or(now) - *job.started) : "-",
+            returncode ? concat(*returncode) : "-",
+            join(job.command, " ")};
+}
+
+int list_jobs(Invocation& invocation) {
+    Joined session(invocation.options, ServiceId::jobs);
+    const auto now = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    print_listing(invocation.options.json, "JOB NAME STATE RANKS TIME STATUS COMMAND",
+                  session.ask<std::vector<jobs::Status>>(jobs::Method::list), job_as_json,
+                  [&](const jobs::Status& job) { return job_as_row(job, now); });
+    return 0;
+}
+
+// All are found before any is acted on, so that a mistyped one changes nothing.
+std::vector<JobId> find_jobs(Joined& session, const std::vector<std::string>& words) {
+    std::vector<JobId> ids;
+    ids.reserve(words.size());
+    for (const auto& word : words) ids.push_back(find_job(session, word).id);
+    return ids;
+}
+
+jobs::Status await_job(Joined& session, JobId job, const client::Patience& patience) {
+    const auto stream = session.connection().new_id();
+    auto status = session.ask<jobs::Status>(jobs::Method::watch, jobs::Watch{job, stream});
+    while (!returncode_of(status)) {
+        if (patience.expired()) {
+            fail(Code::timeout, "job ", job, " has not ended yet; 'covey kill ", job, "' stops it");
+        }
+        for (const auto& delivery : session.connection().receive(patience)) {
+            if (delivery.id != stream) continue;
+            auto event = decode<jobs::JobEvent>(delivery.body);
+            if (auto* ended = std::get_if<jobs::Ended>(&event)) status = std::move(ended->status);
+        }
+    }
+    return status;
+}
+
+int wait_for_jobs(Invocation& invocation) {
+    const auto patience = patience_of(invocation);
+    Joined session(invocation.options, ServiceId::jobs);
+    int first_failure = 0;
+    for (const JobId id : find_jobs(session, invocation.operands)) {
+        const auto job = await_job(session, id, patience);
+        if (job.state == jobs::State::cancelled) {
+            report(concat("job ", id, " was cancelled"));
+        } else if (job.failure) {
+            report(concat("job ", id, " failed: ", job.failure->message));
+        }
+        if (first_failure == 0) first_failure = returncode_of(job).value_or(0);
+    }
+    return first_failure;
+}
+
+// Empty for every rank.
+std::set<Rank> wanted_ranks(const Invocation& invocation, const jobs::Status& job) {
+    std::set<Rank> ranks;
+    for (const Given* given : invocation.all("rank")) {
+        for (const auto word : split(given->value, ',')) {
+            const auto rank = parse_number<Rank>(trim(word));
+            if (!rank) given->refuse("ranks, such as 0 or 0,3");
+            if (job.size && *rank >= *job.size) {
+                fail(Code::invalid_argument, "job ", job.id, " has ", counted(*job.size, "rank"),
+                     " and so no rank ", *rank, "; ranks count from 0");
+            }
+            ranks.insert(*rank);
+        }
+    }
+    return ranks;
+}
+
+int show_logs(Invocation& invocation) {
+    const bool follow = invocation.find("follow") != nullptr;
+    Joined session(invocation.options, ServiceId::jobs);
+    const auto job = find_job(session, invocation.operands.front());
+    const auto ranks = wanted_ranks(invocation, job);
+    const auto tag =
+        invocation.find("tag-output") != nullptr ? std::optional(job.id) : std::nullopt;
+    jobs::LineMerger merger(
+        {.tag = tag, .one_destination = outputs_share_a_file(), .end_lines = true},
+        [](jobs::Stream stream, std::string_view bytes) {
+            print(bytes, stream == jobs::Stream::out ? STDOUT_FILENO : STDERR_FILENO);
+        });
+    // Only time spent waiting for the job counts, so that a slow reader tears no line.
+    double waited = 0;
+    for (jobs::ReadOutput request{.job = job.id, .wait = follow};;) {
+        const auto due = follow ? merger.deadline() : std::nullopt;
+        const auto asked = client::Clock::now();
+        std::string answer;
+        try {
+            answer = session.call(
+                jobs::Method::read_output, request,
+                client::Patience::of(due ? std::optional(*due - waited) : std::nullopt));
+        } catch (const Error& error) {
+            if (error.code != Code::timeout) {
+                merger.flush();
+                throw;
+            }
+        }
+        if (follow) waited += Seconds(client::Clock::now() - asked).count();
+        const auto page = decode<jobs::OutputPage>(answer);
+        for (const auto& chunk : decode<std::vector<jobs::Chunk>>(page.chunks)) {
+            if (ranks.empty() || (chunk.job == job.id && ranks.contains(chunk.rank))) {
+                merger.add(chunk, waited);
+            }
+        }
+        merger.advance(waited);
+        request.offset = std::max(request.offset, page.next);
+        if (page.last || (!follow && (page.chunks.empty() || page.next >= job.output_end))) break;
+    }
+    merger.flush();
+    return 0;
+}
+
+int signal_number(const Given& given) {
+    const auto word = lower(given.value);
+    for (int number = 1; number <= SIGRTMAX; ++number) {
+        const char* name = ::sigabbrev_np(number);
+        if (word == concat(number) ||
+            (name != nullptr && (word == lower(name) || word == "sig" + lower(name)))) {
+            return number;
+        }
+    }
+    given.refuse("a signal's name or number, such as USR1");
+}
+
+int kill_jobs(Invocation& invocation) {
+    const Given* chosen = invocation.find("signal");
+    const int number = chosen != nullptr ? signal_number(*chosen) : SIGTERM;
+    Joined session(invocation.options, ServiceId::jobs);
+    for (const JobId job : find_jobs(session, invocation.operands)) {
+        session.call(chosen != nullptr ? jobs::Method::signal : jobs::Method::terminate,
+                     jobs::Signal{job, number});
+    }
+    return 0;
+}
+
+int release_jobs(Invocation& invocation) {
+    Joined session(invocation.options, ServiceId::jobs);
+    for (const JobId job : find_jobs(session, invocation.operands)) {
+        session.call(jobs::Method::release, jobs::JobRef{job});
+    }
+    return 0;
+}
+
+constexpr std::array wait_rows{timeout_row};
+
+constexpr std::array logs_rows{
+    Flag{"f follow", "", "go on until the job ends"},
+    Flag{"r rank", "N[,N]", "show only these ranks"},
+    Flag{"l tag-output", "", "begin each line with its rank"},
+};
+
+constexpr std::array kill_rows{
+    Flag{"s signal", "SIGNAL", "only send this signal to every rank"},
+};
+
+constexpr std::array job_command_rows{
+    Command{"ps",
+            "",
+            "list a session's jobs",
+            "covey ps --session campaign",
+            takes::attach | takes::json,
+            {},
+            list_jobs},
+    Command{"wait", "JOB...", "wait for jobs to end, and exit with their status",
+            "covey wait 1 warm", takes::attach, wait_rows, wait_for_jobs},
+    Command{"logs", "JOB", "print a job's output", "covey logs --follow --rank 0 warm",
+            takes::attach, logs_rows, show_logs},
+    Command{"kill", "JOB...", "cancel or terminate jobs, or send them a signal",
+            "covey kill --signal USR1 warm", takes::attach, kill_rows, kill_jobs},
+    Command{"release",
+            "JOB...",
+            "let held jobs start",
+            "covey release 3",
+            takes::attach,
+            {},
+            release_jobs},
+};
+
+}  // namespace
+
+Commands job_commands() { return job_command_rows; }
+
+}  // namespace covey::cli

@@ -1,0 +1,16 @@
+// The flags that say what a job runs and how, apart from where its ranks go.
+#pragma once
+
+#include "covey/cli/command.hpp"
+
+namespace covey::cli {
+
+Flags program_flags();
+Flags job_flags();
+Flags foreground_flags();
+Flags launcher_flags();
+
+// Makes the spec whole once every word is read: folders, environment and limits.
+void complete_spec(Invocation& invocation);
+
+}  // namespace covey::cli

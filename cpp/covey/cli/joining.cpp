@@ -1,0 +1,52 @@
+#include "covey/cli/joining.hpp"
+
+#include <array>
+
+#include "covey/client/directory.hpp"
+#include "covey/jobs/job_calls.hpp"
+
+namespace covey::cli {
+namespace {
+
+constexpr std::array attach_rows{
+    Flag{"session", "NAME", "the session with this name",
+         [](RunOptions& options, const Given& given) {
+             if (given.value.empty()) given.refuse("a session's name");
+             options.attach.name = given.value;
+         }},
+    Flag{"pid", "PID", "the session whose head has this process id",
+         [](RunOptions& options, const Given& given) { options.attach.pid = given.count(); }},
+    Flag{"system", "[only|first|never]", "the system session: only it, or it before any other",
+         [](RunOptions& options, const Given& given) {
+             constexpr std::string_view modes = "only first never";
+             options.attach.system =
+                 split(modes, ' ')[given.value.empty() ? 0 : given.choice(modes)];
+         }},
+    Flag{"retries", "N", "how many times to repeat the search",
+         [](RunOptions& options, const Given& given) { options.attach.retries = given.count(0); }},
+    Flag{"retry-wait", "SECONDS", "the pause between searches",
+         [](RunOptions& options, const Given& given) {
+             options.attach.retry_wait = given.seconds();
+         }},
+};
+
+}  // namespace
+
+Flags attach_flags() { return attach_rows; }
+
+client::Patience patience_of(const Invocation& invocation) {
+    const Given* given = invocation.find("timeout");
+    return given != nullptr ? client::Patience::of(given->seconds()) : client::Patience{};
+}
+
+Joined::Joined(const RunOptions& options, ServiceId service)
+    : connection_(client::attach(options.attach)), service_(service) {}
+
+jobs::Status find_job(Joined& session, std::string_view word) {
+    if (const auto id = parse_number<JobId>(word)) {
+        return session.ask<jobs::Status>(jobs::Method::status, jobs::JobRef{*id});
+    }
+    return session.ask<jobs::Status>(jobs::Method::find, jobs::JobName{std::string(word)});
+}
+
+}  // namespace covey::cli

@@ -1,0 +1,48 @@
+// How a command finds a session and calls its services.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "covey/base/codec.hpp"
+#include "covey/cli/command.hpp"
+#include "covey/client/connection.hpp"
+#include "covey/jobs/status.hpp"
+
+namespace covey::cli {
+
+// --session, --pid, --system and the like.
+Flags attach_flags();
+
+// For a command that can wait: its --timeout, counted from now.
+inline constexpr Flag timeout_row{"timeout", "SECONDS", "give up after this long, with status 124"};
+client::Patience patience_of(const Invocation& invocation);
+
+// One service of the session that the options choose.
+class Joined {
+public:
+    Joined(const RunOptions& options, ServiceId service);
+
+    // For an answer that holds views, which point into these bytes.
+    template <class Method, class Request = Nothing>
+    std::string call(Method method, const Request& request = {},
+                     const client::Patience& patience = {}) {
+        return connection_->call({service_, method, encode(request)}, patience);
+    }
+
+    template <class Answer, class Method, class Request = Nothing>
+    Answer ask(Method method, const Request& request = {}, const client::Patience& patience = {}) {
+        return decode<Answer>(call(method, request, patience));
+    }
+
+    client::Connection& connection() { return *connection_; }
+
+private:
+    std::shared_ptr<client::Connection> connection_;
+    ServiceId service_;
+};
+
+// By its id, or the newest with that name.
+jobs::Status find_job(Joined& session, std::string_view word);
+
+}  // namespace covey::cli

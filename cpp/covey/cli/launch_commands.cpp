@@ -1,0 +1,169 @@
+// run, map and submit: the commands that take programs.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "covey/cli/job_flags.hpp"
+#include "covey/cli/joining.hpp"
+#include "covey/cli/map_command.hpp"
+#include "covey/cli/mapping_flags.hpp"
+#include "covey/cli/terminal.hpp"
+#include "covey/jobs/job_calls.hpp"
+#include "covey/os/descriptor.hpp"
+#include "covey/os/folders.hpp"
+
+namespace covey::cli {
+
+int run_command(RunOptions options);
+
+namespace {
+
+// The head keeps a queued job's input in memory.
+constexpr std::size_t max_submitted_input_bytes = 256 * mebibyte;
+
+void require_programs(const jobs::Spec& spec, std::string_view verb) {
+    for (const auto& app : spec.apps) {
+        if (!app.command.empty()) continue;
+        if (spec.apps.size() > 1) {
+            fail(Code::invalid_argument,
+                 "a lone ':' separates programs, so name one on each side of it");
+        }
+        fail(Code::invalid_argument, "name a program, as in 'covey ", verb, " -n 4 ./simulation'");
+    }
+}
+
+void require_input_rank(const jobs::Spec& spec) {
+    std::uint64_t size = 0;
+    for (const auto& app : spec.mapping.apps) {
+        if (app.ranks == 0) return;
+        size += app.ranks;
+    }
+    if (spec.input.rank != ProcessName::any && spec.input.rank >= size) {
+        fail(Code::invalid_argument, "--stdin ", spec.input.rank, " names no rank of a job with ",
+             counted(size, "rank"), "; ranks count from 0");
+    }
+}
+
+void settle_job(Invocation& invocation) {
+    auto& options = invocation.options;
+    if (options.joins_session && invocation.find("launcher") != nullptr) {
+        fail(Code::invalid_argument,
+             "a running session has its launcher already; give --launcher to 'covey start'");
+    }
+    options.spec.mapping.tenancy =
+        options.joins_session ? mapping::Tenancy::shared : mapping::Tenancy::alone;
+    complete_spec(invocation);
+    settle_mapping(options);
+    require_input_rank(options.spec);
+}
+
+// Only a flag makes `run` join: inside a rank, where COVEY_SESSION is set, it still stands alone.
+bool names_a_session(const Invocation& invocation) {
+    const Given* system = invocation.find("system");
+    if (invocation.find("session") != nullptr || invocation.find("pid") != nullptr ||
+        (system != nullptr && lower(system->value) != "never")) {
+        return true;
+    }
+    for (const auto* name : {"retries", "retry-wait"}) {
+        if (const Given* given = invocation.find(name)) {
+            fail(Code::invalid_argument, given->flag,
+                 " repeats the search for a session, so add --session NAME");
+        }
+    }
+    return false;
+}
+
+int run_programs(Invocation& invocation) {
+    auto& options = invocation.options;
+    require_programs(options.spec, "run");
+    options.joins_session = names_a_session(invocation);
+    options.session.listed = false;
+    options.spec.foreground = true;
+    if (auto& kind = options.spec.input.kind;
+        kind != jobs::InputKind::none || invocation.find("stdin") == nullptr) {
+        kind = options.joins_session ? jobs::InputKind::stream : jobs::InputKind::inherited;
+    }
+    settle_job(invocation);
+    return run_command(std::move(options));
+}
+
+int map_programs(Invocation& invocation) {
+    settle_job(invocation);
+    return map_command(invocation.options);
+}
+
+int submit_programs(Invocation& invocation) {
+    auto& options = invocation.options;
+    auto& spec = options.spec;
+    require_programs(spec, "submit");
+    options.joins_session = true;
+    settle_job(invocation);
+    // Taking every free slot would keep the next submission waiting.
+    if (spec.mapping.ranks_per_node == 0 && spec.mapping.map_by.empty()) {
+        for (auto& app : spec.mapping.apps) {
+            if (app.ranks == 0 && app.hosts.empty()) app.ranks = 1;
+        }
+        require_input_rank(spec);
+    }
+
+    Joined session(options, ServiceId::jobs);
+    for (const Given* given : invocation.all("after")) {
+        for (const auto word : split(given->value, ',')) {
+            spec.after.push_back(find_job(session, word).id);
+        }
+    }
+    if (spec.input.kind != jobs::InputKind::none) {
+        auto bytes = os::read_rest(STDIN_FILENO, max_submitted_input_bytes);
+        if (!bytes) {
+            os::fail_errno("cannot read standard input, which may hold ",
+                           max_submitted_input_bytes / mebibyte, " MiB");
+        }
+        spec.input.kind = jobs::InputKind::bytes;
+        spec.input.data = std::move(*bytes);
+    }
+    const auto job = session.ask<jobs::JobRef>(jobs::Method::submit, jobs::Submit{std::move(spec)});
+    print(concat(job.job, '\n'));
+    return 0;
+}
+
+constexpr std::array map_command_rows{
+    Flag{"topology", "SYNTHETIC|FILE", "give every node this hwloc topology",
+         [](RunOptions& options, const Given& given) {
+             if (given.value.empty()) given.refuse("a description or an XML file");
+             options.topology = given.value;
+         }},
+};
+
+constexpr std::array submit_rows{
+    Flag{"after", "JOB[,JOB]", "start only when these jobs have succeeded"},
+    Flag{"hold", "", "stay in the queue until 'covey release'",
+         [](RunOptions& options, const Given&) { options.spec.hold = true; }},
+    Flag{"job-retries", "N", "how many times to rerun the job if it fails",
+         [](RunOptions& options, const Given& given) { options.spec.retries = given.count(0); }},
+};
+
+constexpr unsigned takes_programs = takes::job | takes::hosts | takes::placement;
+constexpr std::string_view program_operands = "PROGRAM [ARGS] [: [options] PROGRAM [ARGS]]...";
+
+constexpr std::array launch_rows{
+    Command{"run",
+            program_operands,
+            "run a parallel job and wait for it",
+            "covey run -n 4 ./simulation input.toml",
+            takes_programs | takes::foreground | takes::attach,
+            {},
+            run_programs},
+    Command{"map", "[PROGRAM]", "show where a job's ranks would run, launching nothing",
+            "covey map -n 4 --topology 'package:2 core:4 pu:1' --map-by package",
+            takes_programs | takes::foreground | takes::json, map_command_rows, map_programs},
+    Command{"submit", program_operands, "queue a job in a session and print its id",
+            "covey submit -n 2 --name warm ./simulation --kelvin 300",
+            takes_programs | takes::attach, submit_rows, submit_programs},
+};
+
+}  // namespace
+
+Commands launch_commands() { return launch_rows; }
+
+}  // namespace covey::cli

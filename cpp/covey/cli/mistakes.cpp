@@ -1,0 +1,104 @@
+#include "covey/cli/mistakes.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "covey/base/error.hpp"
+
+namespace covey::cli {
+namespace {
+
+constexpr std::size_t max_typing_slips = 2;
+
+// Other launchers' flags that covey has no equal for, with what serves in their place.
+constexpr std::array foreign_flags{
+    Flag{"app configfile", "", "put the programs on the command line, with ':' between them"},
+    Flag{"output-filename outfile-pattern errfile-pattern", "", "use --output-dir DIR"},
+    Flag{"output timestamp-output", "", "--tag-output and --output-dir DIR shape the output"},
+    Flag{"merge-stderr-to-stdout", "", "add 2>&1 to the command"},
+    Flag{"display display-map display-allocation do-not-launch", "",
+         "'covey map' shows the placement, and so does --report-bindings"},
+    Flag{"prefix launcher-exec bootstrap-exec", "", "'covey info' lists the settings for that"},
+    Flag{"prtemca", "", "covey has no PRRTE, and 'covey info' lists its own settings"},
+    Flag{"genvlist envlist", "", "ranks get your whole environment, so leave it out"},
+    Flag{"genvnone envnone", "", "start covey with 'env -i' for an empty environment"},
+    Flag{"ompi-server nameserver", "", "jobs share names when both use --session NAME"},
+    Flag{"nproc-per-node nproc_per_node", "", "use -N"},
+};
+
+// Letters added, dropped, changed or swapped with a neighbour.
+std::size_t slips_between(std::string_view left, std::string_view right) {
+    std::vector table(left.size() + 1, std::vector<std::size_t>(right.size() + 1));
+    for (std::size_t i = 0; i <= left.size(); ++i) {
+        for (std::size_t j = 0; j <= right.size(); ++j) {
+            auto& slips = table[i][j];
+            slips = i + j;
+            if (i == 0 || j == 0) continue;
+            slips = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1,
+                              table[i - 1][j - 1] + (left[i - 1] == right[j - 1] ? 0 : 1)});
+            if (i > 1 && j > 1 && left[i - 1] == right[j - 2] && left[i - 2] == right[j - 1]) {
+                slips = std::min(slips, table[i - 2][j - 2] + 1);
+            }
+        }
+    }
+    return table.back().back();
+}
+
+// Empty if no word is close. The beginning of a word counts as close.
+std::string_view closest_word(std::string_view typed, const std::vector<std::string_view>& words) {
+    std::string_view best;
+    auto fewest = std::min(max_typing_slips, typed.size() / 3) + 1;
+    for (const auto word : words) {
+        if (typed.size() > word.size() + max_typing_slips) continue;
+        const auto slips =
+            typed.size() > 2 && word.starts_with(typed) ? 1 : slips_between(lower(typed), word);
+        if (slips < fewest) {
+            fewest = slips;
+            best = word;
+        }
+    }
+    return best;
+}
+
+std::string remedy_for_flag(const Command& command, std::string_view name) {
+    if ((command.shared_flags & takes::job) != 0) {
+        for (const auto& flag : foreign_flags) {
+            if (is_spelled(flag, name)) return std::string(flag.help);
+        }
+    }
+    std::vector<std::string_view> names;
+    for (const auto& group : flags_of(command)) {
+        for (const auto& flag : group.flags) {
+            for (const auto spelling : split(flag.names, ' ')) names.push_back(spelling);
+        }
+    }
+    if (const auto close = closest_word(name, names); !close.empty()) {
+        return concat("did you mean ", with_dashes(close), '?');
+    }
+    return concat("'covey ", command.name, " --help' lists those it has");
+}
+
+}  // namespace
+
+void refuse_command(std::string_view word, std::string_view under) {
+    const auto prefix = under.empty() ? std::string() : concat(under, ' ');
+    std::vector<std::string_view> names;
+    for (const Command* row : under.empty() ? all_commands() : commands_under(under)) {
+        const auto name = row->name.substr(prefix.size());
+        if (name.find(' ') == std::string_view::npos) names.push_back(name);
+    }
+    auto remedy = concat("'covey ", prefix, "--help' lists the commands");
+    if (const auto close = closest_word(word, names); !close.empty()) {
+        remedy = concat("did you mean 'covey ", prefix, close, "'?");
+    } else if (under.empty() && word.find_first_of("-./") == 0) {
+        remedy = "to launch a program, begin with 'covey run'";
+    }
+    fail(Code::invalid_argument, "unknown command ", quote(concat(prefix, word)), "; ", remedy);
+}
+
+void refuse_flag(const Command& command, std::string_view typed) {
+    fail(Code::invalid_argument, "'covey ", command.name, "' has no option ", quote(typed), "; ",
+         remedy_for_flag(command, typed.substr(typed.starts_with("--") ? 2 : 1)));
+}
+
+}  // namespace covey::cli

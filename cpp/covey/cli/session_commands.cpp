@@ -1,0 +1,165 @@
+// start, stop, sessions, nodes and info: the commands about whole sessions.
+#include <array>
+
+#include "covey/cli/joining.hpp"
+#include "covey/cli/json.hpp"
+#include "covey/cli/mapping_flags.hpp"
+#include "covey/client/directory.hpp"
+#include "covey/jobs/job_calls.hpp"
+#include "covey/os/process.hpp"
+#include "covey/os/settings.hpp"
+
+namespace covey::cli {
+namespace {
+
+int start_session(Invocation& invocation) {
+    auto& options = invocation.options;
+    options.session.detach = true;
+    settle_mapping(options);
+    const auto connection = client::start_head(os::executable_path(), options.session);
+    print_value(connection->greeting().session);
+    return 0;
+}
+
+int stop_session(Invocation& invocation) {
+    auto& options = invocation.options;
+    if (!invocation.operands.empty()) {
+        if (options.attach.name) fail(Code::invalid_argument, "name the session only once");
+        if (invocation.operands[0].empty()) fail(Code::invalid_argument, "the name is empty");
+        options.attach.name = invocation.operands[0];
+    }
+    options.attach.connect = true;
+    Joined session(options, ServiceId::jobs);
+    try {
+        session.call(jobs::Method::stop);
+        while (true) session.connection().receive();
+    } catch (const Error& error) {
+        if (error.code != Code::disconnected) throw;
+    }
+    client::await_head_exit(session.connection().greeting().head_pid);
+    return 0;
+}
+
+int list_live_sessions(Invocation& invocation) {
+    print_listing(
+        invocation.options.json, "SESSION PID SYSTEM", client::list_sessions(),
+        [](const client::SessionInfo& info) {
+            return json_object({{"name", info.name}, {"pid", info.pid}, {"system", info.system}});
+        },
+        [](const client::SessionInfo& info) {
+            return Row{info.name, concat(info.pid), info.system ? "yes" : "no"};
+        });
+    return 0;
+}
+
+int list_nodes(Invocation& invocation) {
+    Joined session(invocation.options, ServiceId::jobs);
+    print_listing(
+        invocation.options.json, "NODE SLOTS IN_USE MAX_SLOTS STATE",
+        session.ask<std::vector<jobs::NodeStatus>>(jobs::Method::nodes),
+        [](const jobs::NodeStatus& node) {
+            return json_object({{"name", node.name},
+                                {"slots", node.slots},
+                                {"max_slots", node.max_slots},
+                                {"slots_in_use", node.slots_in_use},
+                                {"state", node.state}});
+        },
+        [](const jobs::NodeStatus& node) {
+            return Row{node.name,
+                       concat(node.slots),
+                       concat(node.slots_in_use),
+                       node.max_slots == 0 ? "-" : concat(node.max_slots),
+                       {node.state, node.state == "up" ? Style::green : Style::red}};
+        });
+    return 0;
+}
+
+Value typed_value(const Settings& settings, const SettingRow& row) {
+    switch (row.type) {
+        case SettingType::flag: return settings.flag(row.name);
+        case SettingType::count: return settings.count(row.name);
+        case SettingType::seconds: return settings.seconds(row.name);
+        default: return settings.text(row.name);
+    }
+}
+
+int show_settings(Invocation& invocation) {
+    auto settings = os::read_settings();
+    const auto& attach = invocation.options.attach;
+    if (attach.name) settings.apply_argument("session", *attach.name);
+    if (attach.pid) settings.apply_argument("pid", concat(*attach.pid));
+    if (attach.system) settings.apply_argument("system", *attach.system);
+    if (attach.retries) settings.apply_argument("retries", concat(*attach.retries));
+    if (const Given* given = invocation.find("retry-wait")) {
+        settings.apply_argument("retry_wait", given->value);
+    }
+    print_listing(
+        invocation.options.json, "SETTING VALUE SOURCE HELP", settings.all(),
+        [&](const Setting& setting) {
+            return json_object({{"name", setting.row->name},
+                                {"value", typed_value(settings, *setting.row)},
+                                {"source", setting.source},
+                                {"help", setting.row->help}});
+        },
+        [](const Setting& setting) {
+            return Row{setting.row->name,
+                       {setting.value.empty() ? "-" : setting.value,
+                        setting.layer == Layer::built_in ? Style::plain : Style::bold},
+                       setting.source,
+                       setting.row->help};
+        });
+    if (!invocation.options.json) {
+        print(concat("\nSystem file: ", printable(os::system_settings_path()),
+                     "\nUser file:   ", printable(os::user_settings_path()), '\n'));
+    }
+    return 0;
+}
+
+constexpr std::array start_rows{
+    Flag{"name", "NAME", "the session's name",
+         [](RunOptions& options, const Given& given) {
+             if (given.value.empty()) given.refuse("a name");
+             options.session.name = given.value;
+         }},
+    Flag{"system", "", "make it your system session on this node",
+         [](RunOptions& options, const Given&) { options.session.system = true; }},
+};
+
+constexpr std::array session_command_rows{
+    Command{"start", "", "start a session that stands until it is stopped, and print its name",
+            "covey start --name campaign", takes::hosts, start_rows, start_session},
+    Command{"stop",
+            "[NAME]",
+            "terminate a session's jobs and end it",
+            "covey stop campaign",
+            takes::attach,
+            {},
+            stop_session},
+    Command{"sessions",
+            "",
+            "list your sessions on this node",
+            "covey sessions --json",
+            takes::json,
+            {},
+            list_live_sessions},
+    Command{"nodes",
+            "",
+            "list a session's nodes and their slots",
+            "covey nodes --session campaign",
+            takes::attach | takes::json,
+            {},
+            list_nodes},
+    Command{"info",
+            "",
+            "show each setting with its value and where that came from",
+            "COVEY_GRACE=30 covey info",
+            takes::attach | takes::json,
+            {},
+            show_settings},
+};
+
+}  // namespace
+
+Commands session_commands() { return session_command_rows; }
+
+}  // namespace covey::cli

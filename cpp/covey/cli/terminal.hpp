@@ -1,0 +1,41 @@
+// What commands print: plain text, tables and colour.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace covey::cli {
+
+// Thrown by print when nobody reads the output any more. The command then ends quietly.
+struct ReaderLeft {};
+
+void print(std::string_view text, int descriptor = 1);
+// One line on stderr, after "covey: ".
+void report(std::string_view sentence);
+// Prints a stored value on a line: as it is into a pipe or file, and made safe for a terminal.
+void print_value(std::string_view bytes);
+// Whether stdout and stderr lead to the same file, pipe or terminal.
+bool outputs_share_a_file();
+
+enum class Style : std::uint8_t { plain, bold, red, green, yellow };
+
+// Colours the text only if stdout is a terminal and NO_COLOR is not set.
+std::string styled(std::string_view text, Style style);
+
+struct Cell {
+    Cell(std::string_view words, Style look = Style::plain);
+    Cell(const std::string& words) : Cell(std::string_view(words)) {}
+    Cell(const char* words) : Cell(std::string_view(words)) {}
+
+    std::string text;  // printable
+    Style style;
+};
+
+using Row = std::vector<Cell>;
+
+// Prints aligned columns under their headings, which spaces separate.
+void print_table(std::string_view headings, std::vector<Row> rows);
+
+}  // namespace covey::cli
