@@ -1,0 +1,273 @@
+// What clients ask of the registry, and what it pushes to them.
+//
+// A command's result is the bytes of a value (base/value.hpp; none at all for "absent") unless its
+// comment names a message. Every field is a view, into the request or the caller's own storage.
+// Enumerators and the alternatives of variants travel on the wire by position: append only.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "covey/base/call.hpp"
+#include "covey/base/fields.hpp"
+#include "covey/base/value.hpp"
+#include "covey/registry/tokens.hpp"
+
+namespace covey::registry {
+
+// Of one command or batch, and of its results.
+inline constexpr std::size_t max_request_bytes = 1024 * mebibyte;
+// How far a watcher may fall behind, unless it asks for another count.
+inline constexpr std::uint64_t default_unread_limit = 65536;
+inline constexpr std::uint64_t max_unread_bytes = 256 * mebibyte;
+
+enum class Method : std::uint8_t {
+    execute,  // Command -> its result
+    batch,    // vector<Command> -> vector<string_view> of results. All or nothing; no Wait
+    credit,   // Credit -> Nothing
+};
+
+// The inverses follow in the same order.
+enum class Match : std::uint8_t { all, any, exact, only, not_all, not_any, not_exact, not_only };
+enum class IfExists : std::uint8_t { replace, keep, error, append };
+enum class Owner : std::uint8_t { nobody, process, job };
+enum class Operator : std::uint8_t { add, subtract, multiply, divide };
+enum class EventKind : std::uint8_t { add, change, remove, existing };
+
+using Pairs = std::vector<std::pair<std::string_view, ValueView>>;
+
+struct Selector {
+    Names tokens;
+    Names keys;
+    Match match = Match::all;
+    Match key_match = Match::any;
+    Pairs where;  // an absent value demands that the key be missing
+    COVEY_FIELDS(tokens, keys, match, key_match, where)
+};
+
+// ---- Commands on the one container that Command::tokens names.
+
+struct Get {  // -> the value
+    std::string_view key;
+    bool required = true;  // a missing key is not_found, rather than absent
+    COVEY_FIELDS(key, required)
+};
+
+struct Has {  // -> bool
+    std::string_view key;
+    COVEY_FIELDS(key)
+};
+
+enum class Listing : std::uint8_t { size, keys, items };
+struct List {  // -> an int, Names or Pairs, by key
+    Listing what = Listing::items;
+    COVEY_FIELDS(what)
+};
+
+struct Put {  // -> None
+    Pairs values;
+    IfExists if_exists = IfExists::replace;
+    Owner owner = Owner::nobody;
+    COVEY_FIELDS(values, if_exists, owner)
+};
+
+struct SetDefault {  // -> the value that the key then has
+    std::string_view key;
+    ValueView value;
+    COVEY_FIELDS(key, value)
+};
+
+struct Remove {  // -> None, or the old value if it is wanted
+    std::string_view key;
+    bool required = true;
+    bool wants_value = false;
+    COVEY_FIELDS(key, required, wants_value)
+};
+
+struct PopItem {  // -> Pairs with some one pair, which is removed; or not_found
+    COVEY_FIELDS()
+};
+
+struct Clear {  // -> None
+    COVEY_FIELDS()
+};
+
+struct Calculate {  // -> the new value
+    std::string_view key;
+    Operator operation = Operator::add;
+    ValueView amount;
+    COVEY_FIELDS(key, operation, amount)
+};
+
+struct CompareAndSet {  // -> bool. In a batch, losing is a conflict
+    std::string_view key;
+    ValueView expected;
+    ValueView desired;
+    Owner owner = Owner::nobody;
+    COVEY_FIELDS(key, expected, desired, owner)
+};
+
+struct Wait {  // -> the value, once the key exists or has the one that is given
+    std::string_view key;
+    std::optional<ValueView> equals;
+    COVEY_FIELDS(key, equals)
+};
+
+// ---- Commands on the containers of Command::segment.
+
+struct Record {
+    Tokens tokens;
+    Pairs values;
+    COVEY_FIELDS(tokens, values)
+};
+
+struct Find {  // -> vector<Record>, by tokens
+    Selector selector;
+    COVEY_FIELDS(selector)
+};
+
+struct Count {  // -> the number of containers, as for the next two
+    Selector selector;
+    COVEY_FIELDS(selector)
+};
+
+struct Delete {
+    Selector selector;
+    COVEY_FIELDS(selector)
+};
+
+struct PutAll {
+    Selector selector;
+    Put put;
+    COVEY_FIELDS(selector, put)
+};
+
+struct DropSegment {  // -> None, or not_found
+    COVEY_FIELDS()
+};
+
+// ---- Watches: subscriptions and triggers. Each watcher hears of its watch on a stream of its own.
+
+using WatchId = std::uint64_t;
+
+struct EventFilter {
+    Selector selector;
+    std::vector<EventKind> kinds;  // empty: all
+    std::optional<ValueView> old;
+    std::optional<ValueView> value;
+    COVEY_FIELDS(selector, kinds, old, value)
+};
+
+struct Subscribe {  // -> the watch's id
+    StreamId stream = 0;
+    EventFilter filter;
+    bool existing = false;
+    std::uint64_t limit = default_unread_limit;
+    std::string_view name;  // empty: none
+    // Begins when that trigger fires, or at once if it is gone. A caller that does not know the
+    // trigger's id yet gives the stream on which it watches it.
+    WatchId after = 0;
+    StreamId after_stream = 0;
+    COVEY_FIELDS(stream, filter, existing, limit, name, after, after_stream)
+};
+
+struct Condition {
+    Names keys;  // of the container that Command::tokens names
+    ValueView equals;
+    ValueView at_least;
+    bool repeat = false;
+    std::optional<Selector> snapshot;
+    COVEY_FIELDS(keys, equals, at_least, repeat, snapshot)
+};
+
+struct SetTrigger {  // -> the watch's id
+    StreamId stream = 0;
+    Condition condition;
+    std::string_view name;
+    COVEY_FIELDS(stream, condition, name)
+};
+
+struct Leave {  // -> None, even if that stream has ended
+    StreamId stream = 0;
+    COVEY_FIELDS(stream)
+};
+
+struct Cancel {  // ends a watch for everybody -> vector<StreamId>: the caller's streams on it
+    std::variant<WatchId, std::string_view> which;
+    COVEY_FIELDS(which)
+};
+
+// ---- Commands on the whole registry.
+
+struct WatchInfo {
+    WatchId id = 0;
+    bool is_trigger = false;
+    std::string_view name;
+    std::string_view segment;
+    std::vector<ProcessName> owners;  // one for each watcher
+    COVEY_FIELDS(id, is_trigger, name, segment, owners)
+};
+
+enum class Subject : std::uint8_t { revision, segments, watches };
+struct Describe {  // -> an int, sorted Names, or vector<WatchInfo>
+    Subject subject = Subject::revision;
+    COVEY_FIELDS(subject)
+};
+
+using Operation = std::variant<Get, Has, List, Put, SetDefault, Remove, PopItem, Clear, Calculate,
+                               CompareAndSet, Wait, Find, Count, Delete, PutAll, DropSegment,
+                               Subscribe, SetTrigger, Leave, Cancel, Describe>;
+
+struct Command {
+    std::string_view segment;
+    Tokens tokens;
+    Operation operation;
+    COVEY_FIELDS(segment, tokens, operation)
+};
+
+// ---- Pushes. Each is a vector<Notice>.
+
+struct Event {
+    EventKind kind = EventKind::add;
+    Tokens tokens;
+    std::string_view key;
+    ValueView value;
+    ValueView old;
+    std::uint64_t revision = 0;
+    COVEY_FIELDS(kind, tokens, key, value, old, revision)
+};
+
+struct Firing {
+    std::uint64_t revision = 0;
+    Pairs counters;
+    std::optional<std::vector<Record>> records;
+    COVEY_FIELDS(revision, counters, records)
+};
+
+// An Error, cancelled or overflow, is the last notice of its stream.
+using Notice = std::variant<Event, Firing, Error>;
+
+// A stream starts with credit for `limit` notices and max_unread_bytes, and overflows when either
+// is spent. Each notice but an existing event costs 1 and its size in the push (with the four
+// bytes of its length). A watcher returns that as it reads.
+struct Credit {
+    StreamId stream = 0;
+    std::uint64_t notices = 0;
+    std::uint64_t bytes = 0;
+    COVEY_FIELDS(stream, notices, bytes)
+};
+
+// What ends a stream whose watcher has fallen too far behind.
+inline Error overflow_error(std::uint64_t last_revision) {
+    return {
+        Code::overflow,
+        concat("too many events were left unread, and those after revision ", last_revision,
+               " are lost; read faster, raise the limit, or subscribe again with existing=True"),
+        {last_revision}};
+}
+
+}  // namespace covey::registry

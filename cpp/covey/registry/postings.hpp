@@ -1,0 +1,69 @@
+// An index from hashes to the things filed under them.
+//
+// It keeps no text, so a lookup gives candidates, which the caller checks. Most hashes have one
+// thing, and cost one slot.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace covey::registry {
+
+inline std::uint64_t hash_of(std::string_view text) { return std::hash<std::string_view>{}(text); }
+
+// The hash of a path, from that of its start and its next step.
+inline std::uint64_t hash_of(std::uint64_t start, std::string_view step) {
+    return ((start ^ (start >> 29U)) * 0x9e3779b97f4a7c15U) + hash_of(step);
+}
+
+template <class Thing>
+class Postings {
+public:
+    [[nodiscard]] bool empty() const { return single_.empty() && several_.empty(); }
+
+    // A thing is filed as often as it was added, since two of its texts may share a hash.
+    void add(std::uint64_t hash, Thing* thing) {
+        if (const auto crowd = several_.find(hash); crowd != several_.end()) {
+            ++crowd->second[thing];
+        } else if (const auto [slot, is_new] = single_.try_emplace(hash, thing); !is_new) {
+            auto& things = several_[hash];
+            ++things[slot->second];
+            ++things[thing];
+            single_.erase(slot);
+        }
+    }
+
+    void remove(std::uint64_t hash, Thing* thing) {
+        if (single_.erase(hash) != 0) return;
+        auto& things = several_.at(hash);
+        if (--things.at(thing) == 0) things.erase(thing);
+        if (things.empty()) {
+            several_.erase(hash);
+        } else if (things.size() < things.bucket_count() / 32) {
+            things.rehash(0);  // a visit takes as long as the table is large
+        }
+    }
+
+    [[nodiscard]] std::size_t count(std::uint64_t hash) const {
+        const auto crowd = several_.find(hash);
+        return crowd != several_.end() ? crowd->second.size() : single_.count(hash);
+    }
+
+    template <class Visit>
+    void each(std::uint64_t hash, const Visit& visit) const {
+        if (const auto slot = single_.find(hash); slot != single_.end()) {
+            visit(*slot->second);
+        } else if (const auto crowd = several_.find(hash); crowd != several_.end()) {
+            for (const auto& filed : crowd->second) visit(*filed.first);
+        }
+    }
+
+private:
+    boost::unordered_flat_map<std::uint64_t, Thing*> single_;
+    boost::unordered_flat_map<std::uint64_t, boost::unordered_flat_map<Thing*, std::uint32_t>>
+        several_;
+};
+
+}  // namespace covey::registry

@@ -1,0 +1,275 @@
+// How watches are registered, joined and ended. notifying.cpp has their events and firings.
+#include "covey/registry/watches.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "covey/base/codec.hpp"
+#include "covey/registry/arithmetic.hpp"
+#include "covey/registry/selection.hpp"
+#include "covey/registry/waits.hpp"
+
+namespace covey::registry {
+namespace {
+
+void check_condition(const Condition& condition) {
+    if (condition.keys.empty()) fail(Code::invalid_argument, "a trigger needs at least one key");
+    for (const auto key : condition.keys) check_name(key, "key");
+    if (condition.at_least.absent()) return;
+    if (!condition.equals.absent()) {
+        fail(Code::invalid_argument, "a trigger takes equals or at_least, not both");
+    }
+    if (!is_number(condition.at_least)) {
+        fail(Code::invalid_argument, "at_least must be an int or a float, not ",
+             type_name(condition.at_least.type()));
+    }
+}
+
+Error cancellation_of(const Watch& watch) {
+    return {Code::cancelled,
+            concat(watch.definition.condition ? "trigger " : "subscription ",
+                   watch.name.empty() ? concat(watch.id) : quote(watch.name), " was cancelled")};
+}
+
+}  // namespace
+
+WatchId Watches::subscribe(const Call& call, std::string_view segment, Subscribe command) {
+    if (command.limit == 0) fail(Code::invalid_argument, "limit must be at least 1");
+    auto& kinds = command.filter.kinds;
+    std::sort(kinds.begin(), kinds.end());
+    kinds.erase(std::unique(kinds.begin(), kinds.end()), kinds.end());
+    prepare(command.filter.selector);
+    if (const auto known = watchers_.find({call.client, command.after_stream});
+        command.after_stream != 0 && known != watchers_.end()) {
+        command.after = known->second.watch->id;
+    }
+    const auto first = watches_.find(command.after);
+    if (command.after > last_id_ || (first != watches_.end() && first->second.definition.filter)) {
+        fail(Code::invalid_argument, "after must be a trigger of this registry");
+    }
+
+    Watch& watch = find_or_create(
+        command.name,
+        {.segment = segment, .filter = std::move(command.filter), .after = command.after});
+    const bool is_new = watch.watchers.empty();
+    Watcher& watcher = join(watch, call, command.stream);
+    watcher.notice_credit = command.limit;
+    watcher.wants_existing = command.existing;
+    if (is_new) {
+        if (Watch* trigger = awaited_trigger(watch)) {
+            trigger->followers.insert(watch.id);
+        } else {
+            set_indexed(watch, true);
+        }
+    }
+    if (watch.indexed) stage_existing(watcher);
+    return watch.id;
+}
+
+// A repeating trigger is awaited unless its condition holds now.
+Watch* Watches::awaited_trigger(const Watch& subscription) {
+    const auto found = watches_.find(subscription.definition.after);
+    if (found == watches_.end() || found->second.held) return nullptr;
+    if (found->second.ended) throw cancellation_of(found->second);
+    return &found->second;
+}
+
+WatchId Watches::set_trigger(const Call& call, std::string_view segment, Tokens tokens,
+                             SetTrigger command) {
+    check_condition(command.condition);
+    make_set(command.condition.keys);
+    if (command.condition.snapshot) prepare(*command.condition.snapshot);
+    Watch& watch = find_or_create(
+        command.name,
+        {.segment = segment, .condition = std::move(command.condition), .tokens = tokens});
+    const bool is_new = watch.watchers.empty();
+    Watcher& watcher = join(watch, call, command.stream);
+    if (is_new) {
+        set_indexed(watch, true);
+        mark_due(watch);
+    } else if (!watch.only_firing.empty()) {
+        mailroom_.stage(watcher, mailroom_.wrap_again(watch.only_firing));
+    }
+    return watch.id;
+}
+
+Watch& Watches::find_or_create(std::string_view name, const Definition& definition) {
+    check_name(name, "watch's name");
+    auto encoded = encode(definition);
+    if (const auto found = named_.find(name); found != named_.end()) {
+        if (found->second->encoded == encoded) return *found->second;
+        fail(Code::already_exists, "the name ", quote(name), " belongs to a different ",
+             found->second->definition.condition ? "trigger" : "subscription",
+             "; repeat its definition to join it, or choose another name");
+    }
+    const WatchId id = ++last_id_;
+    Watch& watch = watches_[id];
+    undo_.emplace_back([this, &watch] { destroy(watch); });
+    watch.id = id;
+    watch.name = name;
+    watch.encoded = std::move(encoded);
+    watch.definition = decode<Definition>(watch.encoded);
+    if (!name.empty()) named_.emplace(name, &watch);
+    return watch;
+}
+
+Watcher& Watches::join(Watch& watch, const Call& call, StreamId stream) {
+    const auto [position, is_new] =
+        watchers_.try_emplace({call.client, stream}, Watcher{call.client, stream, call.process});
+    if (!is_new) fail(Code::system, "two watches have the same stream");
+    Watcher& watcher = position->second;
+    watcher.watch = &watch;
+    watch.watchers.push_back(&watcher);
+    undo_.emplace_back([this, &watcher] { remove(watcher); });
+    return watcher;
+}
+
+void Watches::leave(ClientId client, StreamId stream) {
+    const auto found = watchers_.find({client, stream});
+    if (found == watchers_.end()) return;
+    mark_leaving(found->second);
+    Watch& watch = *found->second.watch;
+    const auto stays = [](const Watcher* watcher) { return !watcher->leaving; };
+    if (std::none_of(watch.watchers.begin(), watch.watchers.end(), stays)) {
+        end(watch, cancellation_of(watch));
+    }
+}
+
+void Watches::client_left(ClientId client) {
+    for (auto at = watchers_.lower_bound({client, 0});
+         at != watchers_.end() && at->first.first == client; ++at) {
+        leave(client, at->first.second);
+    }
+}
+
+std::vector<StreamId> Watches::cancel(ClientId client, const Cancel& command) {
+    Watch* watch = nullptr;
+    if (const auto* name = std::get_if<std::string_view>(&command.which)) {
+        const auto found = named_.find(*name);
+        if (found == named_.end()) {
+            fail(Code::not_found, "no subscription or trigger is named ", quote(*name));
+        }
+        watch = found->second;
+    } else {
+        const auto id = std::get<WatchId>(command.which);
+        const auto found = watches_.find(id);
+        if (found == watches_.end() || found->second.ended) {
+            fail(Code::not_found, "no subscription or trigger has the id ", id);
+        }
+        watch = &found->second;
+    }
+    std::vector<StreamId> streams;
+    for (const Watcher* watcher : watch->watchers) {
+        if (watcher->client == client) streams.push_back(watcher->stream);
+    }
+    end(*watch, cancellation_of(*watch));
+    return streams;
+}
+
+void Watches::mark_leaving(Watcher& watcher) {
+    if (std::exchange(watcher.leaving, true)) return;
+    leavers_.push_back(&watcher);
+    undo_.emplace_back([&watcher] { watcher.leaving = false; });
+}
+
+void Watches::end(Watch& watch, const Error& reason) {
+    if (std::exchange(watch.ended, true)) return;
+    named_.erase(watch.name);
+    undo_.emplace_back([this, &watch] {
+        watch.ended = false;
+        if (!watch.name.empty()) named_.emplace(watch.name, &watch);
+    });
+    for (Watcher* watcher : watch.watchers) {
+        if (!watcher->leaving) mailroom_.stage(*watcher, mailroom_.wrap(reason));
+        mark_leaving(*watcher);
+    }
+    for (const auto follower : watch.followers) {
+        end(watches_.at(follower),
+            {Code::cancelled, "the trigger that this subscription awaited was cancelled"});
+    }
+}
+
+void Watches::credit(ClientId client, const Credit& credit) {
+    const auto found = watchers_.find({client, credit.stream});
+    if (found == watchers_.end()) return;
+    Watcher& watcher = found->second;
+    const auto room = std::numeric_limits<std::uint64_t>::max() - watcher.notice_credit;
+    watcher.notice_credit += std::min(credit.notices, room);
+    watcher.byte_credit += static_cast<std::int64_t>(std::min(credit.bytes, 2 * max_frame_bytes));
+}
+
+std::vector<WatchInfo> Watches::list() const {
+    std::vector<WatchInfo> rows;
+    for (const auto& [id, watch] : watches_) {
+        if (watch.ended) continue;
+        rows.push_back(
+            {id, watch.definition.condition.has_value(), watch.name, watch.definition.segment});
+        for (const Watcher* watcher : watch.watchers) {
+            if (!watcher->leaving) rows.back().owners.push_back(watcher->process);
+        }
+    }
+    return rows;
+}
+
+void Watches::set_indexed(Watch& watch, bool indexed) {
+    if (std::exchange(watch.indexed, indexed) == indexed) return;
+    const auto& definition = watch.definition;
+    if (!definition.condition) {
+        indexed ? subscriptions_.add(watch) : subscriptions_.remove(watch);
+        return;
+    }
+    for (const auto key : definition.condition->keys) {
+        const auto hash = hash_of_key(definition.segment, definition.tokens, key);
+        indexed ? triggers_.add(hash, &watch) : triggers_.remove(hash, &watch);
+    }
+}
+
+void Watches::remove(Watcher& watcher) {
+    std::erase(watcher.watch->watchers, &watcher);
+    watchers_.erase({watcher.client, watcher.stream});
+}
+
+void Watches::destroy(Watch& watch) {
+    set_indexed(watch, false);
+    if (!watch.ended) named_.erase(watch.name);
+    if (const auto trigger = watches_.find(watch.definition.after); trigger != watches_.end()) {
+        trigger->second.followers.erase(watch.id);
+    }
+    watches_.erase(WatchId{watch.id});
+}
+
+void Watches::commit() {
+    if (!triggers_.empty()) {
+        for (const auto& change : store_.journal()) {
+            const auto [segment, container] = change.place;
+            triggers_.each(hash_of_key(segment->name(), container->tokens(), change.before.key()),
+                           [this](Watch& trigger) { mark_due(trigger); });
+        }
+    }
+    std::sort(due_.begin(), due_.end(),
+              [](const Watch* left, const Watch* right) { return left->id < right->id; });
+    for (Watch* trigger : due_) evaluate(*trigger);
+    due_.clear();
+
+    // Dropping the last watcher of a trigger ends its followers, who must be told in turn.
+    for (auto overflowed = mailroom_.send(); !overflowed.empty(); overflowed = mailroom_.send()) {
+        for (const Watcher* watcher : overflowed) leave(watcher->client, watcher->stream);
+    }
+    for (Watcher* watcher : leavers_) {
+        Watch& watch = *watcher->watch;
+        remove(*watcher);
+        if (watch.watchers.empty()) destroy(watch);
+    }
+    leavers_.clear();
+    undo_.clear();
+}
+
+void Watches::roll_back() {
+    mailroom_.discard();
+    for (Watch* trigger : due_) trigger->due = false;
+    due_.clear();
+    leavers_.clear();
+    for (; !undo_.empty(); undo_.pop_back()) undo_.back()();
+}
+
+}  // namespace covey::registry

@@ -1,0 +1,81 @@
+// All subscriptions and triggers, and what a transaction means to them.
+//
+// Events are staged as each command runs, so a subscription that is made within a batch sees what
+// follows it. Triggers are evaluated at the commit, and never see half a batch. Registering and
+// cancelling are part of the transaction too: what they add is undone by roll_back(), and what they
+// end is only marked until commit().
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "covey/registry/mailroom.hpp"
+#include "covey/registry/store.hpp"
+#include "covey/registry/subscription_index.hpp"
+
+namespace covey::registry {
+
+class Watches {
+public:
+    Watches(Store& store, Outbox& outbox) : store_(store), mailroom_(outbox) {}
+
+    WatchId subscribe(const Call& call, std::string_view segment, Subscribe command);
+    WatchId set_trigger(const Call& call, std::string_view segment, Tokens tokens,
+                        SetTrigger command);
+    void leave(ClientId client, StreamId stream);
+    void client_left(ClientId client);
+    // Returns the client's streams on that watch.
+    std::vector<StreamId> cancel(ClientId client, const Cancel& command);
+    void credit(ClientId client, const Credit& credit);
+    [[nodiscard]] std::vector<WatchInfo> list() const;
+
+    // Begins the news of one command on one container; false if nobody could be interested.
+    // Subscribers judge the container as it is: tell them after writing and before deleting.
+    bool attend_to(Place place);
+    // `old` is asked for only if somebody listens.
+    void announce(std::string_view key, ValueView value, const std::function<ValueView()>& old);
+
+    // Before the store's own, since they read its journal.
+    void commit();
+    void roll_back();
+
+private:
+    Watch& find_or_create(std::string_view name, const Definition& definition);
+    Watcher& join(Watch& watch, const Call& call, StreamId stream);
+    void mark_leaving(Watcher& watcher);
+    void end(Watch& watch, const Error& reason);
+    void set_indexed(Watch& watch, bool indexed);
+    void remove(Watcher& watcher);
+    void destroy(Watch& watch);
+
+    [[nodiscard]] Watch* awaited_trigger(const Watch& subscription);
+    [[nodiscard]] bool concerns(Watch& subscription, std::string_view key);
+    void stage_existing(Watcher& watcher);
+
+    void mark_due(Watch& trigger);
+    void evaluate(Watch& trigger);
+    void fire(Watch& trigger);
+
+    Store& store_;
+    Mailroom mailroom_;
+    WatchId last_id_ = 0;
+    std::map<WatchId, Watch> watches_;
+    std::map<std::string, Watch*, std::less<>> named_;
+    std::map<std::pair<ClientId, StreamId>, Watcher> watchers_;
+    SubscriptionIndex subscriptions_;
+    Postings<Watch> triggers_;
+
+    // Of the open transaction.
+    std::vector<std::function<void()>> undo_;
+    std::vector<Watcher*> leavers_;
+    std::vector<Watch*> due_;
+    Place attended_;
+    std::uint64_t attendance_ = 0;
+    SubscriptionIndex::Paths paths_;
+    std::vector<Watch*> candidates_;
+};
+
+}  // namespace covey::registry
