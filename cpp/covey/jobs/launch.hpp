@@ -28,7 +28,8 @@ struct Layout {
     std::uint32_t universe_size = 0;                    // the session's slots
     std::vector<RankRun> runs;                          // in rank order
     std::vector<std::pair<NodeId, std::string>> nodes;  // in order of first rank
-    COVEY_FIELDS(job, attempt, size, universe_size, runs, nodes)
+    std::string session_token;  // random digits that tell this session's jobs from any other's
+    COVEY_FIELDS(job, attempt, size, universe_size, runs, nodes, session_token)
 };
 
 struct LocalRank {

@@ -1,0 +1,139 @@
+#include "covey/jobs/mpi_environment.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "covey/base/text.hpp"
+
+namespace covey::jobs {
+namespace {
+
+// Open MPI 5 hashes what precedes "@" to 16 bits, and keeps 15 bits of the number after it. With
+// the job's id there, two jobs that connect cannot be taken for each other.
+constexpr JobId open_mpi_job_numbers = 1U << 15U;
+
+void add_app_sizes(std::vector<std::string>& variables, const Launch& launch) {
+    std::vector<std::uint32_t> counts(launch.apps.size());
+    for (const auto& run : launch.layout.runs) counts.at(run.app) += run.count;
+    std::vector<std::string> sizes;
+    std::vector<std::string> firsts;
+    for (std::uint32_t first = 0; const auto count : counts) {
+        sizes.push_back(concat(count));
+        firsts.push_back(concat(first));
+        first += count;
+    }
+    variables.push_back(concat("OMPI_NUM_APP_CTX=", counts.size()));
+    variables.push_back("OMPI_APP_CTX_NUM_PROCS=" + join(sizes, " "));
+    variables.push_back("OMPI_FIRST_RANKS=" + join(firsts, " "));
+}
+
+void add_pmix_address(std::vector<std::string>& variables, const Launch& launch,
+                      const PmixAddress& address) {
+    if (address.port == 0) {
+        // Open MPI would run each rank as a job of its own. This stops it, and it shows the words.
+        if (launch.layout.size > 1) variables.emplace_back("OMPI_MCA_pml=covey-needs-loopback");
+        return;
+    }
+    variables.push_back("PMIX_NAMESPACE=" + mpi_job_name(launch.layout));
+    // Each generation of libpmix takes the newest that it knows.
+    for (const std::string_view generation : {"41", "4", "3", "21"}) {
+        variables.push_back(concat("PMIX_SERVER_URI", generation, '=', pmix_server_name,
+                                   ".0;tcp4://127.0.0.1:", address.port));
+    }
+    variables.push_back("PMIX_HOSTNAME=" + address.hostname);
+    variables.emplace_back("PMIX_GDS_MODULE=hash");
+    variables.emplace_back("PMIX_SECURITY_MODE=native");
+    // Otherwise Open MPI 4, seeing no mpirun, runs each rank as a job of its own.
+    variables.emplace_back("OMPI_MCA_schizo=^orte");
+}
+
+std::vector<std::string> job_wide_variables(const Launch& launch, const PmixAddress& address) {
+    const auto& layout = launch.layout;
+    std::vector<std::string> variables{
+        concat("OMPI_COMM_WORLD_SIZE=", layout.size),
+        concat("OMPI_COMM_WORLD_LOCAL_SIZE=", launch.ranks.size()),
+        concat("OMPI_UNIVERSE_SIZE=", std::max(layout.universe_size, layout.size)),
+    };
+    if (speaks_pmi(launch.mpi)) {
+        variables.push_back(concat("PMI_SIZE=", layout.size));
+        variables.push_back(concat("MPI_LOCALNRANKS=", launch.ranks.size()));
+        // MPICH 5 will not choose between two protocols by itself.
+        variables.emplace_back("MPIR_CVAR_PMI_VERSION=1");
+        if (launch.spawn) variables.emplace_back("PMI_SPAWNED=1");
+    }
+    if (speaks_pmix(launch.mpi)) {
+        add_pmix_address(variables, launch, address);
+        add_app_sizes(variables, launch);
+    }
+    return variables;
+}
+
+}  // namespace
+
+std::string mpi_job_name(const Layout& layout) {
+    return concat(mpi_name_prefix, layout.session_token, '-', layout.attempt, '-',
+                  layout.job / open_mpi_job_numbers, '@', layout.job % open_mpi_job_numbers);
+}
+
+std::optional<JobId> job_of_mpi_name(std::string_view name) {
+    if (!name.starts_with(mpi_name_prefix)) return std::nullopt;
+    const auto halves = split(name.substr(name.rfind('-') + 1), '@');
+    const auto high = parse_number<JobId>(halves.front());
+    const auto low = parse_number<JobId>(halves.back());
+    if (halves.size() != 2 || !high || !low) return std::nullopt;
+    return (*high * open_mpi_job_numbers) + *low;
+}
+
+std::vector<std::vector<std::string>> mpi_variables(const Launch& launch,
+                                                    const PmixAddress& address) {
+    const auto common = job_wide_variables(launch, address);
+    std::vector<std::vector<std::string>> by_rank;
+    by_rank.reserve(launch.ranks.size());
+    for (const auto& local : launch.ranks) {
+        auto& variables = by_rank.emplace_back(common);
+        variables.push_back(concat("OMPI_COMM_WORLD_RANK=", local.rank));
+        variables.push_back(concat("OMPI_COMM_WORLD_LOCAL_RANK=", local.place.local_rank));
+        variables.push_back(concat("OMPI_COMM_WORLD_NODE_RANK=", local.node_rank));
+        if (speaks_pmi(launch.mpi)) {
+            variables.push_back(concat("PMI_RANK=", local.rank));
+            variables.push_back(concat("MPI_LOCALRANKID=", local.place.local_rank));
+        }
+        if (speaks_pmix(launch.mpi) && address.port != 0) {
+            variables.push_back(concat("PMIX_RANK=", local.rank));
+            if (!local.place.cpus.empty())
+                variables.emplace_back("OMPI_MCA_orte_bound_at_launch=1");
+        }
+    }
+    return by_rank;
+}
+
+std::optional<std::string_view> app_variable(const Launch& launch, const App& app,
+                                             std::string_view name) {
+    const auto label = concat(name, '=');
+    for (auto entry = app.env.rbegin(); entry != app.env.rend(); ++entry) {
+        if (entry->starts_with(label)) return std::string_view(*entry).substr(label.size());
+    }
+    for (std::string_view rest = launch.environment; !rest.empty();) {
+        const auto entry = rest.substr(0, rest.find('\0'));
+        if (entry.starts_with(label)) return entry.substr(label.size());
+        rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
+    }
+    return std::nullopt;
+}
+
+std::vector<std::string> mpich_shared_memory_names(const Layout& layout, NodeId node) {
+    std::uint32_t hash = 2166136261U;  // FNV-1a
+    for (const char c : mpi_job_name(layout)) {
+        hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+    }
+    std::array<char, 8> digits{};
+    const std::string_view hex(digits.data(),
+                               std::to_chars(digits.begin(), digits.end(), hash, 16).ptr);
+    const auto position =
+        std::ranges::find(layout.nodes, node, &std::pair<NodeId, std::string>::first) -
+        layout.nodes.begin();
+    return {concat("mpich_shm_", hex, '_', position), concat("mpich_vci_", hex, '_', position)};
+}
+
+}  // namespace covey::jobs
