@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <map>
+
+#include "covey/os/session_folder.hpp"
 #include "topics.hpp"
 
 namespace covey::bindings {
@@ -13,6 +16,26 @@ using NamePair = std::pair<JobId, Rank>;
 py::str checked_text(PyObject* text) {
     if (text == nullptr) throw py::error_already_set();
     return py::reinterpret_steal<py::str>(text);
+}
+
+struct OwnedHead {
+    std::shared_ptr<Connection> connection;
+    pid_t owner = ::getpid();
+};
+
+// Guarded by the GIL.
+std::map<const Connection*, OwnedHead>& owned_heads() {
+    static std::map<const Connection*, OwnedHead> heads;
+    return heads;
+}
+
+// Exiting would end them anyway; this way nothing outlasts the process, even briefly. It runs after
+// the interpreter has ended, so that no thread is woken to complain.
+void end_owned_heads() {
+    std::erase_if(owned_heads(), [](const auto& head) { return head.second.owner != ::getpid(); });
+    for (const auto& [key, head] : owned_heads()) head.connection->close();
+    for (const auto& [key, head] : owned_heads()) client::await_head_exit(key->greeting().head_pid);
+    owned_heads().clear();
 }
 
 py::list receive(Connection& connection, Timeout timeout) {
@@ -51,7 +74,12 @@ void register_methods(py::class_<Connection, std::shared_ptr<Connection>>& type)
              })
         .def("receive", &receive)
         .def("wake", &Connection::wake)
-        .def("close", &Connection::close)
+        .def("close",
+             [](Connection& self) {
+                 owned_heads().erase(&self);
+                 const WithoutGil released;
+                 self.close();
+             })
         .def_property_readonly("process",
                                [](const Connection& self) {
                                    const auto name = self.greeting().process;
@@ -129,7 +157,12 @@ void register_connection(py::module_& module) {
         WithoutGil released;
         return client::start_head(executable, options, released.patience({}));
     });
+    module.def("end_at_exit", [](const std::shared_ptr<Connection>& connection) {
+        owned_heads()[connection.get()] = {connection};
+    });
+    Py_AtExit(end_owned_heads);
     module.def("in_process", &client::in_process);
+    module.def("remove_tree", &os::remove_tree);
     module.def("await_head_exit", [](std::int32_t pid) {
         const WithoutGil released;
         client::await_head_exit(pid);

@@ -6,6 +6,8 @@
 namespace covey::bindings {
 
 void register_connection(pybind11::module_& module);
+void register_jobs(pybind11::module_& module);
+void register_peers(pybind11::module_& module);
 void register_names(pybind11::module_& module);
 
 }  // namespace covey::bindings

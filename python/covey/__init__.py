@@ -1,5 +1,6 @@
 """covey runs parallel jobs, and gives them a shared registry and a name service."""
 
+from covey._attach import SessionInfo, attach, sessions
 from covey._errors import (
     AlreadyExists,
     Cancelled,
@@ -15,26 +16,49 @@ from covey._errors import (
     Timeout,
 )
 from covey._future import Future
+from covey._job import Job
+from covey._lines import Line
 from covey._names import Names, Publication
+from covey._placement import Place, Placement
 from covey._process_name import ProcessName
+from covey._rank import Rank, init
+from covey._results import JobFailed, JobResult, RankResult
+from covey._session import Node, Session, run
+from covey._submission import App
 from covey._table import Table
 
 __all__ = [
     "AlreadyExists",
+    "App",
     "Cancelled",
     "Conflict",
     "Disconnected",
     "Error",
     "Future",
     "InvalidArgument",
+    "Job",
+    "JobFailed",
+    "JobResult",
+    "Line",
     "MappingError",
     "Names",
+    "Node",
     "NotFound",
     "NotOwner",
     "Overflow",
     "PeerFailed",
+    "Place",
+    "Placement",
     "ProcessName",
     "Publication",
+    "Rank",
+    "RankResult",
+    "Session",
+    "SessionInfo",
     "Table",
     "Timeout",
+    "attach",
+    "init",
+    "run",
+    "sessions",
 ]

@@ -110,6 +110,7 @@ class Connection:
         self.has_server = core.head_pid != 0
         self.owns_head = owns_head
         self.inherited = False
+        self.left_running = False  # closed while a head that it does not own was alive
         self._dispatcher = Dispatcher(background=async_progress)
         # dispatch(callback, *arguments) queues a user's callback.
         self.dispatch = self._dispatcher.submit
@@ -119,9 +120,12 @@ class Connection:
         self._deadlines: list[tuple[float, int, bool]] = []  # when, id, already abandoned
         self._loss: str | None = None
         self._pipelined = False
+        self._folder: Path | None = None
         _every_connection.add(self)
         if self.has_server:
             _open_connections.add(self)
+        if owns_head:
+            _core.end_at_exit(core)
 
     def call(self, service: int, method: int, body: bytes, timeout: float | None = None) -> bytes:
         """Ask, and wait for the answer."""
@@ -217,12 +221,34 @@ class Connection:
         """Disconnect. On return every future has resolved, and its callbacks have run."""
         if self.inherited:
             return
+        if self.has_server and not self.owns_head and self._loss is None:
+            self.left_running = True
         self.core.close()
         receiver = self._receiver
         if receiver is not None and receiver is not threading.current_thread():
             receiver.join()
         _open_connections.discard(self)
         self._dispatcher.finish()
+        self._remove_folder()
+
+    def finish_callbacks(self) -> None:
+        """Wait for the callbacks that are queued for the background thread."""
+        self._dispatcher.finish()
+
+    def private_folder(self) -> Path:
+        """With no server to make one: a folder that lasts until `close`, or the process's exit."""
+        import tempfile  # slow to import, and rarely needed
+
+        self.core.wake()  # raises if closed
+        with self._lock:
+            if self._folder is None:
+                self._folder = Path(tempfile.mkdtemp(prefix="covey-"))
+                _open_connections.add(self)
+            return self._folder
+
+    def _remove_folder(self) -> None:
+        if self._folder is not None:
+            _core.remove_tree(os.fsencode(self._folder))
 
     def _start_receiver(self) -> None:
         if self._receiver is not None:
@@ -316,13 +342,10 @@ def _disown_connections() -> None:
 
 
 def _leave_sessions() -> None:
-    """Exiting would end the links anyway; this way nothing outlasts the process, even briefly."""
     for connection in list(_open_connections):
-        if connection.owns_head:
-            connection.core.close()
-            _core.await_head_exit(connection.core.head_pid)
-        else:
+        if not connection.owns_head:
             connection.flush()
+            connection._remove_folder()
 
 
 os.register_at_fork(after_in_child=_disown_connections)

@@ -68,7 +68,7 @@ class Future(concurrent.futures.Future[T]):
         return self.result()
 
     async def _until_done(self) -> None:
-        import asyncio  # noqa: PLC0415 - slow to import, and loaded already if we are awaited
+        import asyncio  # slow to import, and loaded already if we are awaited
 
         self._prepare_to_wait()
         loop = asyncio.get_running_loop()

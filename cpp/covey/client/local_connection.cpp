@@ -6,6 +6,8 @@
 
 #include "covey/client/connection.hpp"
 #include "covey/client/fork_guard.hpp"
+#include "covey/client/name_directory.hpp"
+#include "covey/registry/service.hpp"
 
 namespace covey::client {
 namespace {
@@ -15,7 +17,15 @@ public:
     LocalConnection() {
         greeting_.client = 1;
         greeting_.process = {first_tool_job, 0};
+        Outbox& outbox = *this;
+        services_[ServiceId::registry] = std::make_unique<registry::Service>(outbox);
+        services_[ServiceId::names] =
+            std::make_unique<NameDirectory>(outbox, [this](const std::function<void()>& work) {
+                const std::scoped_lock lock(mutex_);
+                if (!closed_) work();
+            });
     }
+    ~LocalConnection() override { close(); }
 
     std::string call(const Request& request, const Patience& patience) override {
         auto lock = enter();
@@ -67,7 +77,10 @@ public:
 
     void close() override {
         if (birthplace_.inherited()) return;
+        // They end after the lock is released, since the names wait for a thread that takes it.
+        decltype(services_) ending;
         const std::scoped_lock lock(mutex_);
+        ending.swap(services_);
         closed_ = true;
         delivered_.notify_all();
         for (const auto& [id, waiter] : waiters_) waiter->answered.notify_all();

@@ -1,0 +1,175 @@
+// The messages of the jobs service. Python makes the calls; these turn bodies into its values.
+#include "connection.hpp"
+#include "covey/client/job_output.hpp"
+#include "covey/jobs/job_calls.hpp"
+#include "covey/os/process.hpp"
+#include "topics.hpp"
+
+namespace covey::bindings {
+namespace {
+
+using Words = std::vector<std::string>;
+
+py::bytes encode_mapping_request(
+    std::vector<std::pair<std::uint32_t, Words>> apps, bool alone, std::uint32_t cpus_per_rank,
+    std::uint32_t gpus_per_rank, std::string map_by, std::string rank_by, std::string bind_to,
+    std::optional<bool> oversubscribe, bool nolocal,
+    std::vector<std::tuple<std::string, std::vector<std::uint32_t>, Words>> placement) {
+    using mapping::Oversubscribe;
+    mapping::Request request{.tenancy = alone ? mapping::Tenancy::alone : mapping::Tenancy::shared,
+                             .cpus_per_rank = cpus_per_rank,
+                             .gpus_per_rank = gpus_per_rank,
+                             .map_by = std::move(map_by),
+                             .rank_by = std::move(rank_by),
+                             .bind_to = std::move(bind_to),
+                             .nolocal = nolocal};
+    if (oversubscribe)
+        request.oversubscribe = *oversubscribe ? Oversubscribe::yes : Oversubscribe::no;
+    for (auto& [ranks, hosts] : apps) request.apps.push_back({ranks, std::move(hosts)});
+    for (auto& [node, cpus, gpus] : placement) {
+        request.placement.push_back({std::move(node), std::move(cpus), std::move(gpus)});
+    }
+    return encode(request);
+}
+
+py::bytes encode_submit(StreamId stream, std::vector<std::tuple<Words, Words, std::string>> apps,
+                        std::string_view request, std::string name, std::uint8_t mpi,
+                        std::pair<std::uint8_t, std::string> input, std::string output_dir,
+                        std::optional<double> timeout, double grace, std::vector<JobId> after,
+                        std::uint32_t retries, bool hold, bool continue_on_failure) {
+    jobs::Submit submit{
+        .spec = {.mapping = decode<mapping::Request>(request),
+                 .environment = os::environment_block(),
+                 .name = std::move(name),
+                 .mpi = jobs::Mpi{mpi},
+                 .input = {.kind = jobs::InputKind{input.first}, .data = std::move(input.second)},
+                 .output_dir = std::move(output_dir),
+                 .timeout_seconds = timeout,
+                 .grace_seconds = grace,
+                 .after = std::move(after),
+                 .retries = retries,
+                 .hold = hold,
+                 .continue_on_failure = continue_on_failure},
+        .stream = stream};
+    for (auto& [command, env, cwd] : apps) {
+        submit.spec.apps.push_back({std::move(command), std::move(env), std::move(cwd)});
+    }
+    return encode(submit);
+}
+
+py::object failure_of(const jobs::Status& status) {
+    if (!status.failure) return py::none();
+    const auto& failure = *status.failure;
+    return py::make_tuple(jobs::name_of(failure.reason), failure.returncode, failure.rank,
+                          lossy_text(failure.node), lossy_text(failure.message));
+}
+
+py::list places_of(const jobs::Status& status) {
+    std::map<NodeId, py::str> names;
+    for (const auto& [node, name] : status.nodes) names.emplace(node, lossy_text(name));
+    py::list places;
+    for (const auto& place : status.placement) {
+        places.append(
+            py::make_tuple(place.app, names[place.node], place.local_rank, place.cpus, place.gpus));
+    }
+    return places;
+}
+
+py::list ranks_of(const jobs::Status& status) {
+    py::list ranks;
+    for (const auto& rank : status.ranks) {
+        ranks.append(py::make_tuple(rank.pid, rank.returncode, rank.signal, rank.cpu_seconds,
+                                    rank.peak_memory_bytes));
+    }
+    return ranks;
+}
+
+void register_status(py::module_& module) {
+    using jobs::Status;
+    py::class_<Status>(module, "JobStatus")
+        .def(py::init(&decode<Status>))
+        .def_readonly("id", &Status::id)
+        .def_readonly("size", &Status::size)
+        .def_readonly("attempts", &Status::attempts)
+        .def_readonly("submitted", &Status::submitted)
+        .def_readonly("started", &Status::started)
+        .def_readonly("ended", &Status::ended)
+        .def_readonly("duration", &Status::duration_seconds)
+        .def_readonly("output_begin", &Status::output_begin)
+        .def_readonly("output_end", &Status::output_end)
+        .def_property_readonly("name", [](const Status& self) { return system_text(self.name); })
+        .def_property_readonly("state", [](const Status& self) { return name_of(self.state); })
+        .def_property_readonly("failure", &failure_of)
+        .def_property_readonly("places", &places_of)
+        .def_property_readonly("ranks", &ranks_of);
+    module.def("decode_statuses", &decode<std::vector<Status>>);
+    module.def("decode_ended", [](std::string_view body) -> py::object {
+        auto event = decode<jobs::JobEvent>(body);
+        auto* ended = std::get_if<jobs::Ended>(&event);
+        if (ended == nullptr) return py::none();
+        return py::make_tuple(std::move(ended->status), py::bytes(ended->chunks));
+    });
+}
+
+void register_output(py::module_& module) {
+    module.def("encode_read_output", [](JobId job, std::uint64_t offset, bool wait) {
+        return py::bytes(encode(jobs::ReadOutput{job, offset, wait}));
+    });
+    module.def("decode_output_page", [](std::string_view body) {
+        const auto page = decode<jobs::OutputPage>(body);
+        return py::make_tuple(py::bytes(page.chunks), page.next, page.last);
+    });
+    py::class_<client::OutputCollector>(module, "OutputCollector")
+        .def(py::init())
+        .def("add", &client::OutputCollector::add)
+        .def_property_readonly("truncated", &client::OutputCollector::truncated)
+        .def("take", [](client::OutputCollector& self) {
+            py::list streams;
+            for (const auto& [source, bytes] : self.take()) {
+                const auto& [job, rank, stream] = source;
+                streams.append(
+                    py::make_tuple(job, rank, stream == jobs::Stream::err, py::bytes(bytes)));
+            }
+            return streams;
+        });
+    py::class_<client::LineSplitter>(module, "LineSplitter")
+        .def(py::init())
+        .def("add", [](client::LineSplitter& self, std::string_view chunks, bool last) {
+            py::list lines;
+            for (const auto& line : self.add(chunks, last)) {
+                lines.append(py::make_tuple(lossy_text(line.text), line.rank,
+                                            line.stream == jobs::Stream::err));
+            }
+            return lines;
+        });
+}
+
+}  // namespace
+
+void register_jobs(py::module_& module) {
+    register_status(module);
+    register_output(module);
+    module.def("encode_mapping_request", &encode_mapping_request);
+    module.def("encode_submit", &encode_submit);
+    module.def("encode_job", [](JobId job) { return py::bytes(encode(jobs::JobRef{job})); });
+    module.def("decode_job", [](std::string_view body) { return decode<jobs::JobRef>(body).job; });
+    module.def("encode_job_name",
+               [](std::string name) { return py::bytes(encode(jobs::JobName{std::move(name)})); });
+    module.def("encode_job_watch", [](JobId job, StreamId stream) {
+        return py::bytes(encode(jobs::Watch{job, stream}));
+    });
+    module.def("encode_signal", [](JobId job, std::int32_t number) {
+        return py::bytes(encode(jobs::Signal{job, number}));
+    });
+    module.def("decode_nodes", [](std::string_view body) {
+        py::list nodes;
+        for (const auto& node : decode<std::vector<jobs::NodeStatus>>(body)) {
+            nodes.append(py::make_tuple(lossy_text(node.name), node.slots, node.max_slots,
+                                        node.slots_in_use, node.state));
+        }
+        return nodes;
+    });
+    module.def("printable", [](std::string_view text) { return lossy_text(printable(text)); });
+}
+
+}  // namespace covey::bindings

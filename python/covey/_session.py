@@ -1,0 +1,426 @@
+"""Sessions: a head with its nodes, to which jobs are submitted."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import os
+import signal
+import time
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import Literal, Never, Self, Unpack
+
+from covey import _core, _submission
+from covey._arguments import (
+    WrongType,
+    absolute_path,
+    choice,
+    host_list,
+    refuse_unknown,
+    seconds,
+    text,
+    whole_number,
+)
+from covey._connection import PROGRAMS, Connection, Service
+from covey._errors import Disconnected, InvalidArgument, NotFound, Timeout
+from covey._future import wait_limit
+from covey._job import Job
+from covey._job_calls import Method
+from covey._names import Names
+from covey._placement import Place
+from covey._results import JobResult
+from covey._submission import Command, Mpi, Ranks, Stdin, StrPath, SubmitOptions, Word
+from covey._table import Table
+
+Launcher = Literal["auto", "local", "ssh", "slurm"]
+
+_SUBMIT_OPTIONS = tuple(SubmitOptions.__annotations__)
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A machine of a session. `max_slots` is 0 if it has no limit; `state` is `up` or `lost`."""
+
+    name: str
+    slots: int
+    max_slots: int
+    slots_in_use: int
+    state: str
+
+
+class _Deadline:
+    """One timeout, shared by the steps of a call."""
+
+    def __init__(self, timeout: float | None) -> None:
+        limit = wait_limit(timeout)
+        self._when = None if limit is None else time.monotonic() + limit
+
+    def left(self) -> float | None:
+        return None if self._when is None else max(self._when - time.monotonic(), 0.0)
+
+
+class Session:
+    """This machine, the batch allocation around it, or the given hosts, with a queue of jobs.
+
+    `hosts` is a list of `"name"` or `"name:slots"`, and `slots` sets each node's. The session lasts
+    until it is closed or this process exits; with `detach`, until somebody stops it.
+    """
+
+    _private = False  # that of covey.run: unlisted, and its job has the nodes to itself
+
+    def __init__(
+        self,
+        *,
+        hosts: Sequence[str] | None = None,
+        hostfile: StrPath | None = None,
+        slots: int | None = None,
+        launcher: Launcher = "auto",
+        name: str | None = None,
+        detach: bool = False,
+    ) -> None:
+        if name == "":
+            raise InvalidArgument("a session's name cannot be empty; leave it out to get one")
+        core = _core.start_head(
+            os.fsencode(PROGRAMS / "covey"),
+            b"" if name is None else text("name", name),
+            bool(detach),
+            not self._private,
+            host_list(hosts),
+            b"" if hostfile is None else absolute_path("hostfile", hostfile),
+            None if slots is None else whole_number("slots", slots, 1),
+            text("launcher", launcher),
+        )
+        self._adopt(Connection(core, owns_head=not detach))
+
+    @classmethod
+    def _over(cls, connection: Connection) -> Self:
+        """A handle on a session that somebody else started, or on no server at all."""
+        session = cls.__new__(cls)
+        session._adopt(connection)
+        return session
+
+    def _adopt(self, connection: Connection) -> None:
+        self._link = connection
+        self._closed = False
+        self._stopping = False
+        self._submitted = 0
+        self._unresolved: set[Job] = set()
+        # A job that has resolved is kept, with its output, only as long as the user keeps it.
+        self._jobs: weakref.WeakValueDictionary[int, Job] = weakref.WeakValueDictionary()
+
+    @property
+    def name(self) -> str:
+        """Unique among the user's sessions on this node. Empty if there is no server."""
+        return self._link.core.session
+
+    @property
+    def pid(self) -> int:
+        """The head's process id; with no server, this process's."""
+        return self._link.core.head_pid or os.getpid()
+
+    @cached_property
+    def tmpdir(self) -> Path:
+        """An owner-only folder on the head's node, which goes when the session does."""
+        if self._link.has_server:
+            return Path(self._link.core.folder)
+        return self._link.private_folder()
+
+    @cached_property
+    def names(self) -> Names:
+        """The name service."""
+        return Names(self._link)
+
+    @property
+    def nodes(self) -> Table[Node]:
+        if not self._link.has_server:
+            return Table()
+        return Table(Node(*row) for row in _core.decode_nodes(self._call(Method.NODES)))
+
+    @property
+    def jobs(self) -> Table[Job]:
+        """Every job of the session, whoever submitted it, oldest first."""
+        if not self._link.has_server:
+            return Table()
+        return self._jobs_of(_core.decode_statuses(self._call(Method.LIST)))
+
+    def job(self, id_or_name: int | str) -> Job:
+        """The job with that id, or the newest with that name. Raises `NotFound`."""
+        if isinstance(id_or_name, str):
+            answer = self._call(Method.FIND, _core.encode_job_name(text("name", id_or_name)))
+        elif whole_number("a job's id", id_or_name, -(2**64), 2**64) not in range(2**32):
+            raise NotFound(f"there is no job {id_or_name}")
+        else:
+            answer = self._call(Method.STATUS, _core.encode_job(id_or_name))
+        return self._jobs_of([_core.JobStatus(answer)])[0]
+
+    def submit(
+        self,
+        command: Command,
+        *,
+        ranks: Ranks = 1,
+        cpus_per_rank: int = 1,
+        gpus_per_rank: int = 0,
+        hosts: Sequence[str] | None = None,
+        map_by: str | None = None,
+        rank_by: str | None = None,
+        bind_to: str | None = None,
+        placement: Sequence[Place] | None = None,
+        oversubscribe: bool = False,
+        nolocal: bool = False,
+        mpi: Mpi = "auto",
+        env: Mapping[str, Word] | None = None,
+        cwd: StrPath | None = None,
+        stdin: Stdin | None = None,
+        output_dir: StrPath | None = None,
+        name: str | None = None,
+        timeout: float | None = None,
+        grace: float = 10,
+        after: Iterable[Job] = (),
+        retries: int = 0,
+        hold: bool = False,
+        on_failure: Literal["stop", "continue"] = "stop",
+        **unknown: Never,
+    ) -> Job:
+        """Queue a job. It starts, in its turn, when its slots are free.
+
+        `command` is a list of strings, paths and numbers, never given to a shell, or a list of
+        `App`. Raises `MappingError` if the job could never fit; later failures go to the future.
+
+        - `ranks`: a number, or "all" the slots that are free when it starts.
+        - `cpus_per_rank`, `gpus_per_rank`: cores and GPUs that no other job has meanwhile.
+        - `hosts`, `map_by`, `rank_by`, `bind_to`, `oversubscribe`, `nolocal`: as for `covey run`.
+          `placement`, as from `covey.plan`, puts each rank where it says instead.
+        - `env` adds to this process's environment. `stdin` is for rank 0.
+        - `output_dir` also gets each rank's output, as files.
+        - `timeout` limits each attempt. A stopped rank has `grace` seconds before SIGKILL.
+        - `after` lists jobs that must succeed first, and `hold` waits for `release()`.
+        - `retries` reruns a failed job, unless it was terminated.
+        - `on_failure="continue"` lets the other ranks run on when one fails.
+        """
+        if unknown:
+            refuse_unknown(unknown, _SUBMIT_OPTIONS)
+        if self._stopping:
+            raise Disconnected(f"session {self.name!r} has been stopped")
+        apps = _submission.apps_of(command, ranks)
+        programs = _submission.programs_of(apps, env, cwd)
+        request = _submission.request_of(
+            apps,
+            alone=self._private,
+            cpus_per_rank=cpus_per_rank,
+            gpus_per_rank=gpus_per_rank,
+            hosts=hosts,
+            map_by=map_by,
+            rank_by=rank_by,
+            bind_to=bind_to,
+            placement=placement,
+            oversubscribe=oversubscribe or None,
+            nolocal=nolocal,
+        )
+        job_name = b"" if name is None else text("name", name)
+        job = Job(
+            self._link,
+            name or os.fsdecode(programs[0][0][0].rpartition(b"/")[2]),
+            self._unresolved,
+        )
+        body = _core.encode_submit(
+            job._stream,
+            programs,
+            request,
+            job_name,
+            choice("mpi", mpi, _submission.MPI_CHOICES),
+            _submission.input_of(stdin),
+            b"" if output_dir is None else absolute_path("output_dir", output_dir),
+            None if timeout is None else seconds("timeout", timeout),
+            seconds("grace", grace),
+            self._ids_of(after),
+            whole_number("retries", retries),
+            bool(hold),
+            bool(choice("on_failure", on_failure, ("stop", "continue"))),
+        )
+        job._listen()
+        try:
+            job._id = _core.decode_job(self._call(Method.SUBMIT, body))
+        except BaseException:
+            job._stop_listening()
+            raise
+        self._jobs[job._id] = job
+        self._submitted += 1
+        return job
+
+    def run(self, command: Command, **options: Unpack[SubmitOptions]) -> JobResult:
+        """`submit(...).result()`, except that an interrupt also stops the job."""
+        job = self.submit(command, **options)
+        try:
+            return job.result()
+        finally:
+            job.terminate()
+
+    def progress(self) -> int:
+        """Run the pending callbacks, for `attach(async_progress=False)`, and count them."""
+        return self._link.progress()
+
+    def close(self, *, timeout: float | None = None) -> None:
+        """Cancel the held jobs, wait for the rest, and stop.
+
+        On a detached or attached session it only disconnects. After a `Timeout` the session is
+        still open; an interrupt stops it.
+        """
+        if self._link.inherited or self._closed:
+            return
+        if not self._link.owns_head:
+            self._leave()
+            return
+        deadline = _Deadline(timeout)
+        try:
+            self._drain(deadline)
+        except Timeout:
+            raise Timeout(f"session {self.name!r} still has jobs after {timeout:g} s") from None
+        except BaseException:
+            self.stop()
+            raise
+        self.stop()
+
+    def stop(self, *, timeout: float | None = None) -> None:
+        """Terminate every job, and return once the session is gone."""
+        self._link.check_process()
+        if self._link.left_running:
+            self._stop_from_outside(timeout)
+            return
+        if not self._link.has_server or self._closed:
+            self._leave()
+            return
+        self._stopping = True
+        deadline = _Deadline(timeout)
+        try:
+            with contextlib.suppress(Disconnected):
+                self._collect_jobs(deadline)
+                self._link.send(Service.JOBS, Method.STOP, b"")
+            self._link.await_hang_up(deadline.left())
+        except Timeout:
+            raise Timeout(f"session {self.name!r} has not ended after {timeout:g} s") from None
+        except BaseException:
+            # A second interrupt. Without its owner, a head kills whatever is left.
+            self._leave()
+            raise
+        _core.await_head_exit(self.pid)
+        self._closed = True
+        self._link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is not None and self._link.owns_head and not self._link.inherited:
+            self.stop()
+        else:
+            self.close()
+
+    def __repr__(self) -> str:
+        what = f"{self.name!r} pid {self.pid}" if self._link.has_server else "with no server"
+        return f"<Session {what}{', closed' if self._closed else ''}>"
+
+    def _call(self, method: Method, body: bytes = b"") -> bytes:
+        return self._link.core.call(Service.JOBS, method, body, None)
+
+    def _ids_of(self, after: object) -> list[int]:
+        ids = []
+        for job in after if isinstance(after, Iterable) and not isinstance(after, str) else [after]:
+            if not isinstance(job, Job):
+                raise WrongType(f"after takes jobs, as from submit() or session.job(), not {job!r}")
+            if job._link.core.folder != self._link.core.folder:
+                raise InvalidArgument(
+                    f"job {job.id} belongs to another session; wait for its result() instead"
+                )
+            ids.append(job.id)
+        return ids
+
+    def _jobs_of(self, statuses: list[_core.JobStatus]) -> Table[Job]:
+        jobs: Table[Job] = Table()
+        for status in statuses:
+            if (job := self._jobs.get(status.id)) is None:
+                job = Job(self._link, status.name, self._unresolved)
+                job._id = status.id
+                job._listen()
+                watch = _core.encode_job_watch(status.id, job._stream)
+                self._link.send(Service.JOBS, Method.WATCH, watch)
+                job = self._jobs.setdefault(status.id, job)
+            jobs.append(job)
+        for job, status in zip(jobs, statuses, strict=True):
+            if status.ended is not None and not job.done():
+                concurrent.futures.wait([job])
+        return jobs
+
+    def _drain(self, deadline: _Deadline) -> None:
+        """Wait until no job is left, counting those that callbacks submit."""
+        with contextlib.suppress(Disconnected):
+            submitted = None
+            while submitted != self._submitted:
+                submitted = self._submitted
+                self._link.start(Service.JOBS, Method.DRAIN, b"", bytes, deadline.left()).result()
+                self._await_jobs([job for job in list(self._unresolved) if job._final], deadline)
+                self._link.catch_up(deadline.left())
+                self._link.finish_callbacks()
+
+    def _collect_jobs(self, deadline: _Deadline) -> None:
+        """End this handle's jobs while the head is still there to give their output."""
+        jobs = [job for job in list(self._unresolved) if job.id]
+        # The newest first, so that no queued job starts in the slots of a terminated one.
+        for number in sorted((job.id for job in jobs), reverse=True):
+            body = _core.encode_signal(number, signal.SIGTERM)
+            self._link.send(Service.JOBS, Method.TERMINATE, body)
+        self._await_jobs(jobs, deadline)
+
+    def _await_jobs(self, jobs: list[Job], deadline: _Deadline) -> None:
+        if concurrent.futures.wait(jobs, deadline.left()).not_done:
+            raise Timeout
+
+    def _leave(self) -> None:
+        if not self._link.owns_head:
+            self._link.flush()
+        self._closed = True
+        self._link.close()
+
+    def _stop_from_outside(self, timeout: float | None) -> None:
+        """Stop a session from which this handle has disconnected."""
+        with contextlib.suppress(NotFound):
+            core = _core.connect(os.fsencode(self._link.core.contact), None, timeout)
+            with Session._over(Connection(core)) as again:
+                if again.pid == self.pid:
+                    again.stop(timeout=timeout)
+
+
+class _PrivateSession(Session):
+    _private = True
+
+
+def run(
+    command: Command,
+    *,
+    hostfile: StrPath | None = None,
+    slots: int | None = None,
+    launcher: Launcher = "auto",
+    **options: Unpack[SubmitOptions],
+) -> JobResult:
+    """Run one job in a session of its own, placed and bound as `covey run` would.
+
+    It takes the options of `Session` and of `Session.submit`; `hosts` is the session's and `name`
+    the job's. Raises `JobFailed`.
+    """
+    for option in ("hold", "detach"):
+        if options.pop(option, False):  # type: ignore[misc]
+            raise InvalidArgument(f"covey.run waits for its job; for {option}, use a Session")
+    if not options.keys() <= set(_SUBMIT_OPTIONS):
+        refuse_unknown(options, (*_SUBMIT_OPTIONS, "hostfile", "slots", "launcher"))
+    hosts = options.pop("hosts", None)
+    with _PrivateSession(hosts=hosts, hostfile=hostfile, slots=slots, launcher=launcher) as session:
+        return session.run(command, **options)
