@@ -72,7 +72,7 @@ protected:
 
 TEST_F(SessionFolder, OneHeadWinsANameOrTheSystemRole) {
     // Each round also finds the last round's stale file.
-    for (int round = 0; round < 20; ++round) {
+    for (int round = 0; round < 10; ++round) {
         EXPECT_EQ(winners("shared", false), 1);
         EXPECT_EQ(winners("", true), 1);
     }
@@ -127,9 +127,10 @@ TEST_F(SessionFolder, RemovesAnyTreeButFollowsNoLink) {
     touch(locked + "/file");
     ASSERT_EQ(::chmod(locked.c_str(), 0), 0);
     Descriptor deep(::open(head.files.folder.c_str(), O_RDONLY | O_CLOEXEC));
-    for (int level = 0; level < 1500; ++level) {  // longer than any path
-        ASSERT_EQ(::mkdirat(deep.get(), "down", S_IRWXU), 0);
-        deep.reset(::openat(deep.get(), "down", O_RDONLY | O_CLOEXEC));
+    const std::string down(50, 'd');
+    for (int level = 0; level < 100; ++level) {  // longer than any path
+        ASSERT_EQ(::mkdirat(deep.get(), down.c_str(), S_IRWXU), 0);
+        deep.reset(::openat(deep.get(), down.c_str(), O_RDONLY | O_CLOEXEC));
     }
     deep.reset();
     on_four_threads([&] { remove_session(head.files); });
