@@ -1,7 +1,10 @@
 """Keeps each test apart from the others and from the user's own sessions, settings and files."""
 
+import contextlib
+import json
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +14,38 @@ import pytest
 # Variables that would put a test inside someone's session, job or batch allocation.
 FOREIGN_PREFIXES = ("COVEY_", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE", "PMI_", "PMIX_", "OMPI_")
 OWN_PREFIX = "COVEY_TEST_"
+FOLDERS = {
+    "COVEY_RUNTIME_DIR": "run",
+    "TMPDIR": "tmp",
+    "XDG_RUNTIME_DIR": "xdg",
+    "XDG_CONFIG_HOME": "config",
+    "XDG_STATE_HOME": "state",
+}
+
+
+def stop_sessions(environment: dict[str, str]) -> None:
+    """Ends the detached sessions that a failed test left in its runtime folder."""
+    listing = subprocess.run(
+        ["covey", "sessions", "--json"], env=environment, capture_output=True, timeout=60
+    )
+    for session in json.loads(listing.stdout or "[]"):
+        subprocess.run(["covey", "stop", "--pid", str(session["pid"])], env=environment, timeout=60)
+
+
+@contextlib.contextmanager
+def empty_folders(patch: pytest.MonkeyPatch) -> Iterator[Path]:
+    # Not under tmp_path, whose long names leave MPI libraries no room for a socket's path.
+    root = Path(tempfile.mkdtemp(prefix="ct"))
+    for name, folder in FOLDERS.items():
+        (root / folder).mkdir(mode=0o700)
+        patch.setenv(name, str(root / folder))
+    environment = dict(os.environ)
+    try:
+        yield root
+        if any(root.glob("run/*")):
+            stop_sessions(environment)
+    finally:
+        shutil.rmtree(root, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
@@ -21,30 +56,21 @@ def covey_exe() -> Path:
     return Path(found)
 
 
-@pytest.fixture(scope="session")
-def shared_cache(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """One cache for all tests, so that the machine's topology is read once."""
-    return tmp_path_factory.mktemp("cache")
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
+    """One cache, so that the topology is read once, and folders for fixtures of wider scope."""
+    cache = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(FOREIGN_PREFIXES) and not name.startswith(OWN_PREFIX):
+                patch.delenv(name)
+        patch.setenv("XDG_CACHE_HOME", str(cache))
+        with empty_folders(patch):
+            yield cache
 
 
 @pytest.fixture(autouse=True)
-def private_folders(monkeypatch: pytest.MonkeyPatch, shared_cache: Path) -> Iterator[Path]:
+def private_folders(monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
     """Points covey at empty folders, which are the children of the one it gives."""
-    for name in list(os.environ):
-        if name.startswith(FOREIGN_PREFIXES) and not name.startswith(OWN_PREFIX):
-            monkeypatch.delenv(name)
-    # Not under tmp_path, whose long names leave MPI libraries no room for a socket's path.
-    root = Path(tempfile.mkdtemp(prefix="ct"))
-    folders = {
-        "COVEY_RUNTIME_DIR": "run",
-        "TMPDIR": "tmp",
-        "XDG_RUNTIME_DIR": "xdg",
-        "XDG_CONFIG_HOME": "config",
-        "XDG_STATE_HOME": "state",
-    }
-    for name, folder in folders.items():
-        (root / folder).mkdir(mode=0o700)
-        monkeypatch.setenv(name, str(root / folder))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache))
-    yield root
-    shutil.rmtree(root, ignore_errors=True)
+    with empty_folders(monkeypatch) as root:
+        yield root

@@ -39,6 +39,10 @@ client::Patience patience_of(const Invocation& invocation) {
     return given != nullptr ? client::Patience::of(given->seconds()) : client::Patience{};
 }
 
+bool wants_to_wait(const Invocation& invocation) {
+    return invocation.find("wait") != nullptr || invocation.find("timeout") != nullptr;
+}
+
 Joined::Joined(const RunOptions& options, ServiceId service)
     : connection_(client::attach(options.attach)), service_(service) {}
 

@@ -17,6 +17,8 @@ Flags attach_flags();
 // For a command that can wait: its --timeout, counted from now.
 inline constexpr Flag timeout_row{"timeout", "SECONDS", "give up after this long, with status 124"};
 client::Patience patience_of(const Invocation& invocation);
+// By --wait, which --timeout implies.
+bool wants_to_wait(const Invocation& invocation);
 
 // One service of the session that the options choose.
 class Joined {

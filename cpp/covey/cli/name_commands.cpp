@@ -55,10 +55,9 @@ int publish_name(Invocation& invocation) {
 }
 
 int look_name_up(Invocation& invocation) {
-    const names::Lookup request{
-        .name = invocation.operands[0],
-        .range = range_of(invocation),
-        .wait = invocation.find("wait") != nullptr || invocation.find("timeout") != nullptr};
+    const names::Lookup request{.name = invocation.operands[0],
+                                .range = range_of(invocation),
+                                .wait = wants_to_wait(invocation)};
     Joined session(invocation.options, ServiceId::names);
     const auto entry =
         session.ask<names::Publication>(names::Method::lookup, request, patience_of(invocation));

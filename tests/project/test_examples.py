@@ -1,0 +1,72 @@
+"""Whatever the project shows people does run: pages, notebooks and benchmarks."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import covey
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+BENCHMARKS = [path for path in sorted(ROOT.glob("tests/benchmarks/*.py")) if path.name[0] != "_"]
+RUN_PAGE = Path(__file__).with_name("run_page.py")
+
+EXECUTE_NOTEBOOK = """
+import sys, nbclient, nbformat
+nbclient.execute(nbformat.read(sys.argv[1], as_version=4), kernel_name="python3", timeout=240)
+"""
+
+
+def file_name(path: Path) -> str:
+    return path.name
+
+
+def run_python(folder: Path, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
+    """Its output goes to pytest, which shows it on a failure."""
+    environment = {**os.environ, "MPLBACKEND": "agg", "PYTHONUNBUFFERED": "1"}
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        timeout=280,
+    )
+
+
+def test_there_are_examples_of_each_kind() -> None:
+    assert PAGES[1:] and NOTEBOOKS and BENCHMARKS
+
+
+@pytest.mark.parametrize("page", PAGES, ids=file_name)
+def test_a_page_runs_and_leaves_no_session(page: Path, tmp_path: Path) -> None:
+    assert run_python(tmp_path, RUN_PAGE, page).returncode == 0
+    assert covey.sessions() == []
+
+
+@pytest.mark.parametrize("block", ["```sh\nfalse\ntrue\n```\n", "```python\nassert 0\n```\n"])
+def test_a_failing_block_fails_its_page(block: str, tmp_path: Path) -> None:
+    (tmp_path / "page.md").write_text(f"```text\nwords\n```\n\n{block}")
+    assert run_python(tmp_path, RUN_PAGE, "page.md").returncode != 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=file_name)
+def test_a_page_links_to_files_that_exist(page: Path) -> None:
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=file_name)
+def test_a_notebook_runs_in_a_kernel_and_leaves_no_session(notebook: Path, tmp_path: Path) -> None:
+    assert run_python(tmp_path, "-c", EXECUTE_NOTEBOOK, notebook).returncode == 0
+    assert covey.sessions() == []
+
+
+@pytest.mark.parametrize("script", BENCHMARKS, ids=file_name)
+def test_a_benchmark_runs(script: Path, tmp_path: Path) -> None:
+    assert run_python(tmp_path, script, "--quick").returncode == 0

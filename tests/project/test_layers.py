@@ -1,0 +1,72 @@
+"""The C++ folders use only those before them, and the deciding ones touch nothing outside."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+LAYERS = re.findall(r"set\(layers (.*)\)", (ROOT / "cpp/CMakeLists.txt").read_text())[0].split()
+DECIDING = LAYERS[: LAYERS.index("os")]
+
+# Every header of the system ends in .h; these are the standard ones that do IO or start threads.
+EFFECT_HEADER = re.compile(
+    r"(?!covey/).*\.h|boost/asio.*|condition_variable|cstdio|ctime|filesystem|fstream|future"
+    r"|iostream|mutex|thread"
+)
+EFFECT_CALL = re.compile(
+    r"_clock::now|\brandom_device\b|std::(getenv|exit|system|raise|signal|rand)\("
+)
+# Each of these costs seconds in every file that sees it.
+HEAVY_HEADERS = {"boost/asio": "cpp/covey/net/loop.cpp", "spdlog/": "cpp/covey/runtime/logging.cpp"}
+
+
+def sources(folder: str) -> list[Path]:
+    return sorted((ROOT / folder).rglob("*.[ch]pp"))
+
+
+def includes(folder: str) -> list[tuple[str, str]]:
+    return [
+        (str(path.relative_to(ROOT)), header)
+        for path in sources(folder)
+        for header in re.findall(r'^#include [<"](.*?)[>"]', path.read_text(), re.MULTILINE)
+    ]
+
+
+def reaching_past(folder: str, layer: str) -> list[tuple[str, str]]:
+    allowed = LAYERS[: LAYERS.index(layer) + 1]
+    return [
+        (path, header)
+        for path, header in includes(folder)
+        if ".." in header or (header.startswith("covey/") and header.split("/")[1] not in allowed)
+    ]
+
+
+def test_every_folder_is_a_layer() -> None:
+    assert {path.name for path in (ROOT / "cpp/covey").iterdir()} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_includes_only_those_before_it(layer: str) -> None:
+    assert reaching_past(f"cpp/covey/{layer}", layer) == []
+
+
+def test_the_bindings_reach_no_further_than_the_client() -> None:
+    assert reaching_past("bindings", "client") == []
+
+
+@pytest.mark.parametrize("layer", DECIDING)
+def test_decisions_use_no_io_clock_or_thread(layer: str) -> None:
+    folder = f"cpp/covey/{layer}"
+    assert [pair for pair in includes(folder) if EFFECT_HEADER.fullmatch(pair[1])] == []
+    assert [path for path in sources(folder) if EFFECT_CALL.search(path.read_text())] == []
+
+
+@pytest.mark.parametrize(("library", "home"), HEAVY_HEADERS.items())
+def test_a_heavy_library_is_seen_by_one_file(library: str, home: str) -> None:
+    everything = includes("cpp") + includes("bindings")
+    assert {path for path, header in everything if header.startswith(library)} == {home}
+
+
+def test_nothing_pays_for_iostream_at_start_up() -> None:
+    assert [path for path, header in includes("cpp") if header == "iostream"] == []
