@@ -56,7 +56,8 @@ struct PeerPut {
 struct PeerGet {
     std::string key;
     Rank rank = 0;
-    COVEY_FIELDS(key, rank)
+    std::optional<JobId> job;  // absent: the caller's
+    COVEY_FIELDS(key, rank, job)
 };
 
 struct Abort {
