@@ -20,6 +20,8 @@ struct Allocation {
 // that exists is the source. With none, this machine.
 Allocation find_allocation(const wire::SessionOptions& options);
 
+std::vector<mapping::Mention> read_hostfile(const std::string& path);
+
 // Fills Request::file_text from the rankfile or seq file that map_by names, if it names one.
 void read_mapping_file(mapping::Request& request);
 

@@ -44,6 +44,24 @@ struct Hardware {
     bool operator==(const Hardware&) const = default;
 };
 
+// The objects of one level, in logical order. It refers to the hardware.
+class Objects {
+public:
+    Objects(const Hardware& hardware, Level level);
+
+    [[nodiscard]] std::uint32_t size() const { return size_; }
+    Span operator[](std::uint32_t index) const {
+        return spans_ != nullptr ? (*spans_)[index] : Span{index * width_, (index + 1) * width_};
+    }
+    // The first object that ends after a position; size() if there is none.
+    [[nodiscard]] std::uint32_t index_at(std::uint32_t position) const;
+
+private:
+    const std::vector<Span>* spans_ = nullptr;  // threads and the node need no list
+    std::uint32_t size_ = 0;
+    std::uint32_t width_ = 1;
+};
+
 // Whether a value from a file or another process keeps the promises above.
 bool is_sound(const Hardware& hardware);
 

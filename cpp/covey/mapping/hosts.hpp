@@ -1,17 +1,24 @@
-// Hosts as users name them, in lists and in files.
+// The hosts of a session: which names mean the same node, and how one list narrows another.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "covey/base/fields.hpp"
+#include "covey/base/process_name.hpp"
+#include "covey/mapping/host_list.hpp"
 
 namespace covey::mapping {
 
+// Ten times the nodes of the largest machines.
+inline constexpr std::size_t max_hosts = 1U << 17U;
+
 struct Host {
-    std::string name;                    // lower case, and safe to hand to ssh or a shell
+    std::string name;                    // safe to hand to ssh or a shell
     std::string user;                    // from "user@host"; likewise safe; usually empty
     std::optional<std::uint32_t> slots;  // absent: one for each core
     std::uint32_t max_slots = 0;         // 0: no limit
@@ -20,5 +27,43 @@ struct Host {
     std::vector<std::string> aliases;  // this machine's other names and addresses
     COVEY_FIELDS(name, user, slots, max_slots, local, implied, aliases)
 };
+
+struct ThisMachine {
+    std::string name;
+    std::vector<std::string> aliases;  // further names and addresses, if they are known
+};
+
+// The names in the text of /etc/hosts that are this machine's: those that share a line and a first
+// label with its own.
+std::vector<std::string> namesakes_in(std::string_view etc_hosts, std::string_view own_name);
+
+// The one host of a session for which none was named.
+Host implied_host(const ThisMachine& machine);
+
+// One host for each node, in order of first mention. The slots of repeated mentions add up.
+std::vector<Host> merge_mentions(const std::vector<Mention>& mentions, const ThisMachine& machine);
+
+// The hosts of `allocation` that `wanted` names, in its order, with the lesser of their slots.
+// `source` describes the allocation in an error.
+std::vector<Host> narrow(const std::vector<Host>& allocation, const std::vector<Host>& wanted,
+                         std::string_view source);
+
+// Finds hosts by any name that users may give them.
+class HostIndex {
+public:
+    explicit HostIndex(const std::vector<Host>& hosts);
+
+    // Letter case does not matter. A short name and a dotted one match if no other host shares the
+    // first label. "+n0" is the first host.
+    [[nodiscard]] std::optional<NodeId> find(std::string_view name) const;
+
+private:
+    std::size_t size_;
+    std::unordered_map<std::string, NodeId> by_name_;
+    std::unordered_map<std::string, std::optional<NodeId>> by_label_;  // empty if it is shared
+};
+
+// The first few names, for an error: "n1, n2, n3 and 5 more".
+std::string some_names(const std::vector<Host>& hosts);
 
 }  // namespace covey::mapping

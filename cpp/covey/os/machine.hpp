@@ -22,10 +22,7 @@ mapping::Hardware describe_topology(const std::string& topology);
 // is nowhere to keep it.
 std::optional<std::string> topology_xml_path();
 
-// Says where covey-topology is, for a process that is not one of covey's executables.
-void set_programs_folder(std::string folder);
-
-// The addresses of this machine's interfaces, as text.
-std::vector<std::string> local_addresses();
+// This machine's interface addresses, and its other names in /etc/hosts. No name server is asked.
+std::vector<std::string> local_aliases();
 
 }  // namespace covey::os

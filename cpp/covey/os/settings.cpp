@@ -51,6 +51,8 @@ std::string user_settings_path() {
     return xdg_path("XDG_CONFIG_HOME", ".config", "covey/settings.ini");
 }
 
+std::string cache_folder() { return xdg_path("XDG_CACHE_HOME", ".cache", "covey"); }
+
 std::string state_folder() { return xdg_path("XDG_STATE_HOME", ".local/state", "covey"); }
 
 }  // namespace covey::os

@@ -13,8 +13,9 @@ const Settings& settings();
 Settings read_settings();
 
 std::string system_settings_path();
-// These two are empty for a user with no home folder. The state folder may not exist yet.
+// These three are empty for a user with no home folder. The folders may not exist yet.
 std::string user_settings_path();
 std::string state_folder();
+std::string cache_folder();
 
 }  // namespace covey::os

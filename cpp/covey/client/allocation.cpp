@@ -1,0 +1,215 @@
+#include "covey/client/allocation.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "covey/mapping/lines.hpp"
+#include "covey/mapping/policy.hpp"
+#include "covey/mapping/rankfile.hpp"
+#include "covey/mapping/schedulers.hpp"
+#include "covey/os/descriptor.hpp"
+#include "covey/os/machine.hpp"
+#include "covey/os/process.hpp"
+#include "covey/os/settings.hpp"
+
+namespace covey::client {
+namespace {
+
+using Mentions = std::vector<mapping::Mention>;
+
+std::string mapping_file_text(const std::string& path, std::string_view kind) {
+    try {
+        return os::read_file(path, mapping::max_file_bytes);
+    } catch (const Error& error) {
+        fail(Code::invalid_argument, error.message, "; check the path of the ", kind);
+    }
+}
+
+// Slurm's older name for the list is still set, and is all that some wrappers pass on.
+std::optional<Mentions> read_slurm() {
+    auto nodes = os::variable("SLURM_JOB_NODELIST");
+    if (!nodes) nodes = os::variable("SLURM_NODELIST");
+    if (!nodes) return std::nullopt;
+    auto counts = os::variable("SLURM_TASKS_PER_NODE");
+    // Within a step the task counts describe the step's nodes, which may be fewer than the job's.
+    if (!counts || os::variable("SLURM_STEP_NODELIST").value_or(*nodes) != *nodes) {
+        counts = os::variable("SLURM_JOB_CPUS_PER_NODE");
+    }
+    return mapping::parse_slurm(*nodes, counts.value_or(""));
+}
+
+std::optional<Mentions> read_pbs() {
+    const auto path = os::variable("PBS_NODEFILE");
+    if (!path) return std::nullopt;
+    return mapping::parse_node_file(mapping_file_text(*path, "file in PBS_NODEFILE"), *path);
+}
+
+// LSF leaves out LSB_HOSTS, and may leave out LSB_MCPU_HOSTS, when they would be long.
+std::optional<Mentions> read_lsf() {
+    if (const auto counts = os::variable("LSB_MCPU_HOSTS"))
+        return mapping::parse_lsf_counts(*counts);
+    if (const auto path = os::variable("LSB_DJOB_HOSTFILE")) {
+        return mapping::parse_node_file(mapping_file_text(*path, "file in LSB_DJOB_HOSTFILE"),
+                                        *path);
+    }
+    if (const auto names = os::variable("LSB_HOSTS")) return mapping::parse_lsf_names(*names);
+    return std::nullopt;
+}
+
+std::optional<Mentions> read_grid_engine() {
+    const auto path = os::variable("PE_HOSTFILE");
+    if (!path) return std::nullopt;
+    return mapping::parse_grid_engine(mapping_file_text(*path, "file in PE_HOSTFILE"), *path);
+}
+
+struct Scheduler {
+    std::string_view name;
+    std::string_view title;
+    std::optional<Mentions> (*read)();
+};
+
+// By priority. Slurm leads, because its wrappers imitate the variables of the others.
+constexpr std::array schedulers{
+    Scheduler{"slurm", "Slurm", read_slurm}, Scheduler{"pbs", "PBS", read_pbs},
+    Scheduler{"lsf", "LSF", read_lsf}, Scheduler{"sge", "Grid Engine", read_grid_engine}};
+
+struct HostSource {
+    std::string_view name;
+    std::string description;
+    Mentions mentions;
+};
+
+std::optional<HostSource> scheduler_source() {
+    const auto chosen = os::read_settings().text("allocation");
+    for (const auto& scheduler : schedulers) {
+        if (chosen != "auto" && chosen != scheduler.name) continue;
+        try {
+            auto mentions = scheduler.read();
+            if (!mentions && chosen == "auto") continue;
+            if (!mentions) fail(Code::invalid_argument, "its variables are not set");
+            if (mentions->empty()) fail(Code::invalid_argument, "it names no host");
+            return HostSource{scheduler.name, concat("the ", scheduler.title, " allocation"),
+                              std::move(*mentions)};
+        } catch (const Error& error) {
+            fail(error.code, "cannot read the ", scheduler.title, " allocation: ", error.message,
+                 "; COVEY_ALLOCATION=none ignores it");
+        }
+    }
+    return std::nullopt;
+}
+
+bool is_relative(const mapping::Mention& mention) {
+    return mapping::relative_host(mention.name).has_value();
+}
+
+// From the widest to the narrowest.
+std::vector<HostSource> host_sources(const wire::SessionOptions& options) {
+    std::vector<HostSource> sources;
+    if (auto scheduler = scheduler_source()) sources.push_back(std::move(*scheduler));
+    if (!options.hostfile.empty()) {
+        sources.push_back({"hostfile", concat("the hostfile ", quote(options.hostfile)),
+                           read_hostfile(options.hostfile)});
+    }
+    if (!options.hosts.empty()) {
+        auto mentions = mapping::parse_host_list(options.hosts);
+        for (auto& mention : mentions) {
+            if (!mention.all_cores && !mention.slots) mention.slots = options.slots.value_or(1);
+        }
+        sources.push_back({"hosts", "the hosts", std::move(mentions)});
+    }
+    if (!sources.empty() && std::ranges::any_of(sources.front().mentions, is_relative)) {
+        fail(Code::invalid_argument,
+             "a name such as +n0 picks from a hostfile or an allocation, and there is none");
+    }
+    return sources;
+}
+
+// The hosts that a rankfile or seq file names, once for each rank.
+std::vector<std::string> hosts_in_file(const mapping::Request& request,
+                                       const mapping::Policy& policy) {
+    std::vector<std::string> hosts;
+    if (policy.layout == mapping::Layout::rankfile) {
+        for (auto& line : mapping::parse_rankfile(request.file_text, policy.file_name)) {
+            hosts.push_back(std::move(line.host));
+        }
+    } else {
+        for (const auto& mention : mapping::parse_hostfile(request.file_text, policy.file_name)) {
+            hosts.push_back(text_of(mention));
+        }
+    }
+    return hosts;
+}
+
+}  // namespace
+
+Mentions read_hostfile(const std::string& path) {
+    return mapping::parse_hostfile(mapping_file_text(path, "hostfile"), path);
+}
+
+Allocation find_allocation(const wire::SessionOptions& options) {
+    if (options.slots && (*options.slots == 0 || *options.slots > mapping::max_ranks)) {
+        fail(Code::invalid_argument, "slots must be from 1 to the limit of ", mapping::max_ranks);
+    }
+    const auto sources = host_sources(options);
+    // A private session on this machine alone is never asked for a host by address.
+    mapping::ThisMachine machine{.name = os::hostname()};
+    if (!sources.empty() || options.listed) machine.aliases = os::local_aliases();
+
+    const auto with_slots = [&](std::vector<mapping::Host> hosts) {
+        for (auto& host : hosts) {
+            if (options.slots && host.slots != 0U) host.slots = options.slots;
+            host.implied = host.implied && !options.slots;
+        }
+        return hosts;
+    };
+    if (sources.empty()) return {with_slots({mapping::implied_host(machine)}), "local"};
+
+    std::vector<mapping::Host> hosts;
+    for (std::size_t at = 0; at < sources.size(); ++at) {
+        auto listed = mapping::merge_mentions(sources[at].mentions, machine);
+        if (sources[at].name != "hosts") listed = with_slots(std::move(listed));
+        hosts = at == 0 ? std::move(listed) : narrow(hosts, listed, sources[at - 1].description);
+    }
+    return {std::move(hosts), std::string(sources.front().name)};
+}
+
+void read_mapping_file(mapping::Request& request) {
+    const auto policy = mapping::parse_policy(request);
+    if (policy.file_name.empty()) return;
+    const bool is_rankfile = policy.layout == mapping::Layout::rankfile;
+    request.file_text = mapping_file_text(policy.file_name, is_rankfile ? "rankfile" : "seq file");
+    hosts_in_file(request, policy);  // so that a mistake shows before any session starts
+}
+
+void fit_session_to_job(wire::SessionOptions& options, mapping::Request& request) {
+    const auto policy = mapping::parse_policy(request);
+    if (policy.layout == mapping::Layout::seq && policy.file_name.empty() &&
+        !options.hostfile.empty()) {
+        request.file_text = mapping_file_text(options.hostfile, "hostfile");
+    }
+    std::vector<std::string> named;
+    bool narrows = true;
+    for (auto& app : request.apps) {
+        auto mentions = mapping::parse_host_list(app.hosts);
+        narrows = narrows && !mentions.empty() && std::ranges::none_of(mentions, is_relative);
+        app.hosts.clear();
+        for (auto& mention : mentions) {
+            if (!mention.all_cores && !mention.slots) mention.slots = options.slots;
+            app.hosts.push_back(text_of(mention));
+            if (!is_relative(mention)) named.push_back(app.hosts.back());
+        }
+    }
+    if (named.empty() && !policy.file_name.empty()) named = hosts_in_file(request, policy);
+    if (named.empty()) {
+        for (const auto& place : request.placement) {
+            named.insert(named.end(), request.cpus_per_rank, place.node);
+        }
+    }
+    std::erase_if(named, [](const std::string& host) { return mapping::relative_host(host); });
+    if (named.empty() || !options.hosts.empty()) return;
+    if (narrows || (options.hostfile.empty() && !scheduler_source()))
+        options.hosts = std::move(named);
+}
+
+}  // namespace covey::client

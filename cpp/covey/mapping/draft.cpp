@@ -1,0 +1,115 @@
+#include "covey/mapping/draft.hpp"
+
+#include <algorithm>
+
+#include "covey/base/error.hpp"
+
+namespace covey::mapping {
+namespace {
+
+std::uint32_t left_of(std::uint64_t limit, std::uint64_t used) {
+    return used < limit ? static_cast<std::uint32_t>(limit - used) : 0;
+}
+
+Binding binding_within(const Policy& policy, Terms terms) {
+    if (terms.unbound) return Binding::none;
+    // As in Open MPI, merely allowing oversubscription turns its default bindings off.
+    const bool open_mpi_default = !policy.binding_asked && (policy.binding == Binding::object ||
+                                                            policy.binding == Binding::by_size);
+    return terms.oversubscribe && open_mpi_default ? Binding::none : policy.binding;
+}
+
+}  // namespace
+
+Draft::Draft(const Inventory& nodes, const Request& job, const Policy& rules, Terms limits)
+    : inventory(nodes),
+      request(job),
+      policy(rules),
+      terms(limits),
+      binding(binding_within(rules, limits)),
+      bind_level(rules.bind_level),
+      claims(nodes.nodes.size()) {}
+
+std::uint32_t Draft::slots_of(NodeId node) const {
+    if (request.use_hwthread_cpus && !inventory.hosts[node].slots) {
+        return static_cast<std::uint32_t>(inventory.hardware_of(node).cpus.size());
+    }
+    return inventory.nodes[node].slots;
+}
+
+std::uint64_t Draft::slots_used(NodeId node) const {
+    return (terms.idle ? 0 : inventory.nodes[node].slots_in_use) +
+           std::uint64_t{claims[node].ranks} * request.cpus_per_rank;
+}
+
+std::uint32_t Draft::free_slots(NodeId node) const {
+    return left_of(slots_of(node), slots_used(node));
+}
+
+std::uint32_t Draft::room_within_max(NodeId node) const {
+    if (inventory.hosts[node].slots == 0U) return 0;
+    const auto limit = inventory.nodes[node].max_slots;
+    return left_of(limit == 0 ? unlimited : limit, slots_used(node)) / request.cpus_per_rank;
+}
+
+std::uint32_t Draft::room_for_gpus(NodeId node) const {
+    if (request.gpus_per_rank == 0) return unlimited;
+    const auto held = terms.idle ? 0 : inventory.holdings[node].gpus.size();
+    const auto free = left_of(inventory.hardware_of(node).gpus.size(), held);
+    return left_of(free / request.gpus_per_rank, claims[node].ranks);
+}
+
+std::vector<std::string> Draft::free_gpus(NodeId node) const {
+    auto gpus = inventory.hardware_of(node).gpus;
+    if (!terms.idle) {
+        for (const auto& held : inventory.holdings[node].gpus) std::erase(gpus, held);
+    }
+    return gpus;
+}
+
+bool Draft::is_crowded(NodeId node) const {
+    return slots_of(node) > Objects(inventory.hardware_of(node), policy.cpu_level).size();
+}
+
+NodeId Draft::node_named(std::string_view host) const {
+    const auto node = inventory.index.find(host);
+    if (!node) {
+        fail(Code::mapping, "host ", quote(host), " is not in the allocation, which has ",
+             some_names(inventory.hosts), "; name only those hosts");
+    }
+    return *node;
+}
+
+CpuPool& Draft::pool(NodeId node) {
+    auto& made = claims[node].pool;
+    if (made) return *made;
+    static const std::vector<std::uint32_t> nothing_held;
+    return made.emplace(inventory.hardware_of(node), policy.cpu_level,
+                        terms.idle ? nothing_held : inventory.holdings[node].threads);
+}
+
+Seat& Draft::add_seat(std::uint32_t app, NodeId node, Span home) {
+    if (claims[node].ranks++ == 0) claims[node].order = nodes_used_++;
+    return seats.emplace_back(Seat{{.app = app, .node = node}, home, home.begin});
+}
+
+void Draft::set_size(std::uint64_t ranks) {
+    if (ranks > max_ranks) {
+        fail(Code::invalid_argument, ranks, " ranks are past the limit of ", max_ranks);
+    }
+    if (binding != Binding::by_size) return;
+    binding = Binding::object;
+    bind_level = ranks <= 2 ? policy.cpu_level : Level::numa;
+}
+
+void Draft::finish_binding(Seat& seat) {
+    auto& cpus = seat.place.cpus;
+    if (!std::ranges::is_sorted(cpus)) std::ranges::sort(cpus);
+    bound_cpus_ += cpus.size();
+    if (bound_cpus_ > max_bound_cpus) {
+        fail(Code::invalid_argument, "the CPUs of all ranks add up past the limit of ",
+             max_bound_cpus, "; bind to something smaller");
+    }
+}
+
+}  // namespace covey::mapping

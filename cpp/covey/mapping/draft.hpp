@@ -1,0 +1,113 @@
+// One try at placing one job, and the steps that work on it.
+//
+// A try seats each app's ranks on nodes and CPUs (dealing.cpp or listing.cpp, with binding.cpp),
+// puts them in rank order (ranking.cpp), and last hands out shares and GPUs. It changes nothing in
+// the inventory, so a try that falls short is simply dropped: mapping is all or nothing.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/base/text.hpp"
+#include "covey/mapping/cpu_pool.hpp"
+#include "covey/mapping/inventory.hpp"
+#include "covey/mapping/policy.hpp"
+
+namespace covey::mapping {
+
+inline constexpr std::uint32_t unlimited = std::numeric_limits<std::uint32_t>::max();
+
+// The CPUs of all ranks together: a gigabyte, or a million ranks on 256 threads each.
+inline constexpr std::uint64_t max_bound_cpus = 1U << 28U;
+
+// How far one try may go.
+struct Terms {
+    bool idle = false;          // as if no other job were running
+    bool within_cores = false;  // no more ranks on a node than it has CPUs
+    bool straddle = false;      // a rank's CPUs may lie in several packages
+    bool oversubscribe = false;
+    bool unbound = false;  // binding is given up, even if it was asked for
+};
+
+struct Seat {
+    Place place;
+    Span home;                   // the object that it was mapped to
+    std::uint32_t position = 0;  // of its first CPU, or of its home if it has none
+};
+
+// What the job has taken of one node so far.
+struct Claim {
+    std::optional<CpuPool> pool;  // made on first use
+    std::uint32_t ranks = 0;
+    std::uint32_t order = 0;       // among the job's nodes, by first use
+    std::uint32_t last_offer = 0;  // the slots it offered when it last had any
+    bool unbound = false;
+};
+
+struct Draft {
+    Draft(const Inventory& nodes, const Request& job, const Policy& rules, Terms limits);
+
+    // Slots that neither other jobs nor this one use.
+    [[nodiscard]] std::uint32_t free_slots(NodeId node) const;
+    // How many more ranks max_slots allows, and how many the GPUs do.
+    [[nodiscard]] std::uint32_t room_within_max(NodeId node) const;
+    [[nodiscard]] std::uint32_t room_for_gpus(NodeId node) const;
+    [[nodiscard]] std::vector<std::string> free_gpus(NodeId node) const;
+    // Whether the node has more slots than CPUs, so that ranks cannot each have their own.
+    [[nodiscard]] bool is_crowded(NodeId node) const;
+    [[nodiscard]] const std::string& name(NodeId node) const { return inventory.nodes[node].name; }
+    // Throws if the session has no such host.
+    [[nodiscard]] NodeId node_named(std::string_view host) const;
+
+    CpuPool& pool(NodeId node);
+    Seat& add_seat(std::uint32_t app, NodeId node, Span home);
+    // Settles Binding::by_size.
+    void set_size(std::uint64_t ranks);
+    // Sorts a seat's CPUs, and throws past max_bound_cpus.
+    void finish_binding(Seat& seat);
+
+    // Notes why the job does not fit. Returns false.
+    template <class... Parts>
+    bool fall_short(const Parts&... parts) {
+        shortfall = concat(parts...);
+        return false;
+    }
+
+    const Inventory& inventory;
+    const Request& request;
+    const Policy& policy;
+    const Terms terms;
+    Binding binding;
+    Level bind_level;
+    std::vector<Claim> claims;  // by node
+    std::vector<Seat> seats;
+    std::string shortfall;
+
+private:
+    [[nodiscard]] std::uint32_t slots_of(NodeId node) const;
+    [[nodiscard]] std::uint64_t slots_used(NodeId node) const;
+
+    std::uint32_t nodes_used_ = 0;
+    std::uint64_t bound_cpus_ = 0;
+};
+
+// These fill Draft::seats in rank order, or fall short.
+bool deal_ranks(Draft& draft);
+bool seat_listed_ranks(Draft& draft);
+
+// How many ranks can be bound within some threads of a node.
+std::uint32_t room_to_bind(Draft& draft, NodeId node, Span home);
+// Binds a seat within its home, as the policy says. False if too few CPUs are free.
+bool bind_seat(Draft& draft, Seat& seat);
+// Binds the seat that was added last to the policy's CPU list.
+void bind_to_list(Draft& draft, Seat& seat);
+// Divides each home among its seats, once all are known.
+void share_cpus(Draft& draft);
+
+// Orders the seats from `first` on, which are one app's and grouped by node.
+void rank_seats(Draft& draft, std::size_t first);
+
+}  // namespace covey::mapping

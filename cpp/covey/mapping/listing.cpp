@@ -1,0 +1,245 @@
+// Places ranks whose nodes are listed one by one: by seq, by a rankfile or by a given placement.
+#include <algorithm>
+
+#include "covey/base/error.hpp"
+#include "covey/mapping/draft.hpp"
+#include "covey/mapping/rankfile.hpp"
+
+namespace covey::mapping {
+namespace {
+
+// Seats the next rank on a node, if the node may take it.
+bool seat_on(Draft& draft, std::uint32_t app, NodeId node) {
+    const auto& state = draft.inventory.nodes[node];
+    const auto refuse = [&](std::string_view reason) {
+        return draft.fall_short("cannot place rank ", draft.seats.size(), ": ", state.name, reason);
+    };
+    if (state.lost) return refuse(" is lost; choose another host");
+    if (state.local && draft.policy.nolocal)
+        return refuse(" is this machine, which nolocal forbids");
+    if (!draft.terms.oversubscribe && draft.free_slots(node) < draft.request.cpus_per_rank) {
+        return refuse(concat(" is full at ", counted(state.slots, "slot"),
+                             "; give it more slots, or allow oversubscription"));
+    }
+    if (draft.room_within_max(node) == 0) return refuse(" is full within max_slots; add hosts");
+    if (draft.room_for_gpus(node) == 0) return refuse(" has too few GPUs; ask for fewer");
+    draft.add_seat(app, node, draft.pool(node).whole());
+    return true;
+}
+
+// The app of each rank, where `listed` ranks stand in for an app that gave no number.
+std::vector<std::uint32_t> apps_by_rank(const Request& request, std::size_t listed) {
+    std::vector<std::uint32_t> apps;
+    for (std::uint32_t app = 0; app < request.apps.size(); ++app) {
+        const auto ranks = request.apps[app].ranks;
+        apps.insert(apps.end(), ranks == 0 ? listed : ranks, app);
+    }
+    return apps;
+}
+
+std::vector<NodeId> sequence_of(const Draft& draft, const std::vector<Mention>& mentions) {
+    std::vector<NodeId> nodes;
+    for (const auto& mention : mentions) {
+        const auto node = draft.node_named(mention.name);
+        if (!draft.policy.nolocal || !draft.inventory.nodes[node].local) nodes.push_back(node);
+    }
+    return nodes;
+}
+
+// The sequence that apps without hosts of their own go through together.
+std::vector<NodeId> common_sequence(const Draft& draft) {
+    if (!draft.request.file_text.empty()) {
+        return sequence_of(draft, parse_hostfile(draft.request.file_text, draft.policy.file_name));
+    }
+    std::vector<Mention> mentions;
+    for (const auto& node : draft.inventory.nodes) {
+        if (!node.lost && node.slots > 0) mentions.push_back({.name = node.name});
+    }
+    return sequence_of(draft, mentions);
+}
+
+bool bind_in_sequence(Draft& draft) {
+    auto& seat = draft.seats.back();
+    const bool asked = draft.policy.binding_asked;
+    const bool own = draft.binding == Binding::own;
+    if (!own && draft.binding != Binding::object) return true;
+    if (own && !asked && draft.is_crowded(seat.place.node)) return true;
+    if (bind_seat(draft, seat) || (!asked && (!own || draft.terms.oversubscribe))) return true;
+    return draft.fall_short("cannot bind rank ", draft.seats.size() - 1, ": ",
+                            draft.name(seat.place.node), " has too few CPUs left; ",
+                            "list it less often, or bind to none or core:overload-allowed");
+}
+
+bool seat_in_sequence(Draft& draft) {
+    const auto& apps = draft.request.apps;
+    std::uint64_t size = 0;
+    for (const auto& app : apps) size += app.ranks;
+    draft.set_size(size);  // as in Open MPI, a job without -n counts as small
+
+    const auto common = common_sequence(draft);
+    std::size_t common_used = 0;
+    for (std::uint32_t app = 0; app < apps.size(); ++app) {
+        const bool has_own = !apps[app].hosts.empty() && draft.policy.file_name.empty();
+        const auto own = sequence_of(draft, parse_host_list(apps[app].hosts));
+        const auto& sequence = has_own ? own : common;
+        const auto first = has_own ? 0 : common_used;
+        const auto listed = sequence.size() - first;
+        const auto ranks =
+            apps[app].ranks == 0 ? std::max<std::size_t>(listed, 1) : apps[app].ranks;
+        if (ranks > listed) {
+            return draft.fall_short("cannot place ", counted(ranks, "rank"),
+                                    " in sequence: it has ", counted(listed, "host"),
+                                    " left; list a host for each rank");
+        }
+        for (std::size_t at = first; at < first + ranks; ++at) {
+            if (!seat_on(draft, app, sequence[at]) || !bind_in_sequence(draft)) return false;
+        }
+        if (!has_own) common_used += ranks;
+    }
+    return true;
+}
+
+// The logical indices of a rankfile's slot.
+std::vector<std::uint32_t> cpus_of_slot(Draft& draft, NodeId node, const RankLine& line) {
+    const auto& pool = draft.pool(node);
+    const auto& packages = pool.hardware().packages;
+    const auto refuse = [&](std::string_view object, std::uint32_t index, std::size_t count,
+                            std::string_view where) {
+        fail(Code::mapping, printable(draft.policy.file_name), " gives rank ", line.rank, ' ',
+             object, ' ', index, ", but ", where, draft.name(node), " offers only 0 to ", count - 1,
+             "; use logical indices within those");
+    };
+    std::vector<std::uint32_t> cpus;
+    for (const auto& group : parse_slot(line.slot)) {
+        if (group.package && *group.package >= packages.size()) {
+            refuse("package", *group.package, packages.size(), "");
+        }
+        const auto range = pool.cpus_in(group.package ? packages[*group.package] : pool.whole());
+        for (const auto index : group.indices) {
+            if (index >= range.size()) {
+                refuse(name_of(draft.policy.cpu_level), index, range.size(),
+                       group.package ? "that package of " : "");
+            }
+            cpus.push_back(range.begin + index);
+        }
+        for (auto cpu = range.begin; group.indices.empty() && cpu < range.end; ++cpu) {
+            cpus.push_back(cpu);
+        }
+    }
+    std::ranges::sort(cpus);
+    cpus.erase(std::ranges::unique(cpus).begin(), cpus.end());
+    return cpus;
+}
+
+bool bind_to_slot(Draft& draft, const RankLine& line) {
+    auto& seat = draft.seats.back();
+    auto& pool = draft.pool(seat.place.node);
+    for (const auto cpu : cpus_of_slot(draft, seat.place.node, line)) {
+        if (pool.is_held(cpu) || (!pool.is_free(cpu) && !draft.policy.overload)) {
+            return draft.fall_short(
+                printable(draft.policy.file_name), " gives rank ", line.rank, ' ',
+                name_of(draft.policy.cpu_level), ' ', cpu, " of ", draft.name(seat.place.node),
+                ", which another rank has; change it, or bind to :overload-allowed");
+        }
+        pool.take(cpu);
+        pool.append_os_indices(seat.place.cpus, cpu);
+    }
+    draft.finish_binding(seat);
+    return true;
+}
+
+bool seat_by_rankfile(Draft& draft) {
+    const auto& policy = draft.policy;
+    const auto lines = parse_rankfile(draft.request.file_text, policy.file_name);
+    const auto apps = apps_by_rank(draft.request, lines.size());
+    const bool binds = !draft.terms.unbound && policy.binding != Binding::none;
+    std::vector<NodeId> allowed;
+    for (std::uint32_t rank = 0; rank < apps.size(); ++rank) {
+        if (rank >= lines.size() || lines[rank].rank != rank) {
+            fail(Code::mapping, printable(policy.file_name), " has no line for rank ", rank,
+                 "; add 'rank ", rank, "=HOST slot=CPUS', or ask for fewer ranks");
+        }
+        const auto& hosts = draft.request.apps[apps[rank]].hosts;
+        if (rank == 0 || apps[rank] != apps[rank - 1]) {
+            allowed = sequence_of(draft, parse_host_list(hosts));
+            std::ranges::sort(allowed);
+        }
+        const auto& line = lines[rank];
+        const auto node = draft.node_named(parse_host_list({line.host}).front().name);
+        if (!hosts.empty() && !std::ranges::binary_search(allowed, node)) {
+            fail(Code::mapping, printable(policy.file_name), " puts rank ", rank, " on ",
+                 draft.name(node), ", which is not among its program's hosts; add it there");
+        }
+        if (!seat_on(draft, apps[rank], node)) return false;
+        if (binds && !line.slot.empty() && !bind_to_slot(draft, line)) return false;
+    }
+    return true;
+}
+
+// Ranks of one given placement may share CPUs and GPUs, but not with another job.
+bool bind_as_given(Draft& draft, const GivenPlace& given) {
+    auto& seat = draft.seats.back();
+    const auto node = seat.place.node;
+    const auto& pool = draft.pool(node);
+    const auto gives = [&] { return concat("placement gives rank ", draft.seats.size() - 1); };
+    for (const auto cpu : given.cpus) {
+        const auto position = draft.inventory.position_of(node, cpu);
+        if (position == Inventory::no_position) {
+            auto offered = pool.hardware().cpus;
+            std::ranges::sort(offered);
+            fail(Code::mapping, gives(), " CPU ", cpu, ", but ", draft.name(node), " offers ",
+                 cpu_ranges(offered), "; choose among those");
+        }
+        if (draft.terms.unbound) continue;
+        if (pool.is_held(Objects(pool.hardware(), Level::core).index_at(position))) {
+            return draft.fall_short(gives(), " CPU ", cpu, ", which another job holds");
+        }
+        seat.place.cpus.push_back(cpu);
+    }
+    draft.finish_binding(seat);
+    seat.place.cpus.erase(std::ranges::unique(seat.place.cpus).begin(), seat.place.cpus.end());
+
+    if (given.gpus.empty()) return true;
+    if (draft.request.gpus_per_rank > 0 && draft.request.gpus_per_rank != given.gpus.size()) {
+        fail(Code::invalid_argument, gives(), ' ', counted(given.gpus.size(), "GPU"),
+             ", but gpus_per_rank is ", draft.request.gpus_per_rank, "; leave one out");
+    }
+    const auto free = draft.free_gpus(node);
+    for (const auto& gpu : given.gpus) {
+        if (std::ranges::find(free, gpu) == free.end()) {
+            return draft.fall_short(gives(), " GPU ", quote(gpu), ", but ", draft.name(node),
+                                    " offers ", free.empty() ? "none" : printable(join(free, ",")),
+                                    "; choose among its CUDA_VISIBLE_DEVICES");
+        }
+    }
+    seat.place.gpus = given.gpus;
+    return true;
+}
+
+bool seat_as_given(Draft& draft) {
+    const auto& placement = draft.request.placement;
+    const auto apps = apps_by_rank(draft.request, placement.size());
+    if (apps.size() != placement.size()) {
+        fail(Code::invalid_argument, "the job has ", counted(apps.size(), "rank"),
+             ", but its placement has ", placement.size(), "; make them agree");
+    }
+    for (std::size_t rank = 0; rank < apps.size(); ++rank) {
+        const auto& given = placement[rank];
+        if (draft.request.gpus_per_rank > 0 && given.gpus.empty() != placement[0].gpus.empty()) {
+            fail(Code::invalid_argument,
+                 "with gpus_per_rank, a placement must name the GPUs of every rank or of none");
+        }
+        if (!seat_on(draft, apps[rank], draft.node_named(given.node))) return false;
+        if (!bind_as_given(draft, given)) return false;
+    }
+    return true;
+}
+
+}  // namespace
+
+bool seat_listed_ranks(Draft& draft) {
+    if (draft.policy.layout == Layout::seq) return seat_in_sequence(draft);
+    return draft.policy.layout == Layout::rankfile ? seat_by_rankfile(draft) : seat_as_given(draft);
+}
+
+}  // namespace covey::mapping
