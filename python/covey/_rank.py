@@ -198,9 +198,9 @@ class _LoneRank(Rank):
         return self._own_session.tmpdir / "job"
 
     def _report_abort(self, returncode: int, message: bytes) -> None:
-        os.write(
-            2, b"covey: aborted with status %d%s\n" % (returncode, message and b": " + message)
-        )
+        self._link._remove_folder()
+        why = message and b": " + message
+        os.write(2, b"covey: aborted with status %d%s\n" % (returncode, why))
 
 
 _lock = threading.RLock()
