@@ -9,7 +9,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 string(COMPARE EQUAL "${CMAKE_BUILD_TYPE}" Release release)
 
-option(COVEY_PYTHON "Build the Python module" ${SKBUILD})
+option(COVEY_PYTHON "Build the Python module" OFF)
 option(COVEY_TESTS "Build the C++ tests" ON)
 option(COVEY_UNITY "Compile each folder as one file" ${release})
 
