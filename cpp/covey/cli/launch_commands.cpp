@@ -8,14 +8,13 @@
 #include "covey/cli/joining.hpp"
 #include "covey/cli/map_command.hpp"
 #include "covey/cli/mapping_flags.hpp"
+#include "covey/cli/run_command.hpp"
 #include "covey/cli/terminal.hpp"
 #include "covey/jobs/job_calls.hpp"
 #include "covey/os/descriptor.hpp"
 #include "covey/os/folders.hpp"
 
 namespace covey::cli {
-
-int run_command(RunOptions options);
 
 namespace {
 

@@ -50,9 +50,24 @@ struct Launch {
     InputKind input = InputKind::none;  // none, stream or inherited
     Rank input_rank = 0;
     std::string master_address;
-    std::uint16_t master_port = 0;
+    std::uint16_t master_port = 0;  // 0: the job has one node, whose agent picks it
+    std::uint16_t terminal_columns = 0;
     COVEY_FIELDS(layout, ranks, apps, environment, mpi, spawn, oversubscribed, input, input_rank,
-                 master_address, master_port)
+                 master_address, master_port, terminal_columns)
+};
+
+// How a rank's process ended.
+struct RankExit {
+    JobId job = 0;
+    Rank rank = 0;
+    std::int32_t returncode = 0;  // 128 plus the signal, if there was one
+    std::int32_t signal = 0;
+    double cpu_seconds = 0;
+    std::uint64_t peak_memory_bytes = 0;
+    bool began_mpi = false;
+    bool inside_mpi = false;  // it began MPI and did not finalize
+    COVEY_FIELDS(job, rank, returncode, signal, cpu_seconds, peak_memory_bytes, began_mpi,
+                 inside_mpi)
 };
 
 }  // namespace covey::jobs

@@ -12,6 +12,9 @@
 
 namespace covey::jobs {
 
+inline constexpr double max_seconds = 1e9;  // for a time limit or a grace period: 31 years
+inline constexpr std::size_t max_job_name_bytes = 4096;
+
 struct App {
     std::vector<std::string> command;
     std::vector<std::string> env;  // "NAME=value", laid over the job's environment
@@ -62,8 +65,14 @@ struct Spec {
     bool hold = false;
     bool continue_on_failure = false;
     std::optional<Spawn> spawn;
+    // Not 0: each rank's stdout is a terminal this wide, so that its lines are not buffered.
+    std::uint16_t terminal_columns = 0;
     COVEY_FIELDS(apps, mapping, environment, name, mpi, input, output_dir, foreground,
-                 timeout_seconds, grace_seconds, after, retries, hold, continue_on_failure, spawn)
+                 timeout_seconds, grace_seconds, after, retries, hold, continue_on_failure, spawn,
+                 terminal_columns)
 };
+
+// Throws invalid_argument, with the remedy, for what no session could run.
+void check(const Spec& spec);
 
 }  // namespace covey::jobs

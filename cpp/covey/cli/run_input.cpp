@@ -1,0 +1,66 @@
+#include "covey/cli/run_input.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "covey/control/job_input.hpp"
+
+namespace covey::cli {
+namespace {
+
+bool in_background() {
+    const pid_t foreground = ::tcgetpgrp(STDIN_FILENO);
+    return foreground > 0 && foreground != ::getpgrp();
+}
+
+std::string read_stdin_piece() {
+    std::string piece(control::input_piece_bytes, '\0');
+    for (;;) {
+        pollfd input{STDIN_FILENO, POLLIN, 0};
+        ::poll(&input, 1, -1);
+        // What is typed now is the shell's, and nothing announces a return to the foreground.
+        if (in_background()) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(100));
+            continue;
+        }
+        const auto size = ::read(STDIN_FILENO, piece.data(), piece.size());
+        if (size < 0 && (errno == EINTR || errno == EAGAIN || in_background())) continue;
+        piece.resize(size < 0 ? 0 : static_cast<std::size_t>(size));
+        return piece;
+    }
+}
+
+}  // namespace
+
+// The thread is detached, since input may never come.
+struct InputReader::Shared {
+    net::Loop& loop;
+    std::function<void(std::string_view)> piece;
+    std::mutex mutex;
+    bool closed = false;
+};
+
+InputReader::InputReader(net::Loop& loop, std::function<void(std::string_view)> piece)
+    : shared_(new Shared{loop, std::move(piece)}) {}
+
+InputReader::~InputReader() {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->closed = true;
+}
+
+void InputReader::read() {
+    std::thread([shared = shared_] {
+        auto piece = read_stdin_piece();
+        const std::scoped_lock lock(shared->mutex);
+        if (shared->closed) return;
+        shared->loop.post([shared, piece = std::move(piece)] {
+            if (!shared->closed) shared->piece(piece);
+        });
+    }).detach();
+}
+
+}  // namespace covey::cli

@@ -1,0 +1,104 @@
+#include "covey/cli/run_output.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "covey/base/limits.hpp"
+#include "covey/os/descriptor.hpp"
+
+namespace covey::cli {
+
+// The thread is detached, since it may be stuck in a write for good.
+struct OutputWriter::Shared : std::enable_shared_from_this<Shared> {
+    struct Piece {
+        int descriptor = 0;
+        std::string bytes;
+    };
+
+    Shared(net::Loop& its_loop, Handlers its_handlers)
+        : loop(its_loop), handlers(std::move(its_handlers)) {}
+
+    void write_pieces() {
+        std::set<int> broken;
+        std::unique_lock lock(mutex);
+        for (;;) {
+            more.wait(lock, [this] { return closed || !pieces.empty(); });
+            if (closed) return;
+            auto piece = std::move(pieces.front());
+            pieces.pop_front();
+            lock.unlock();
+            const int descriptor = piece.descriptor;
+            const int problem =
+                broken.contains(descriptor) ? 0 : os::write_all(descriptor, piece.bytes);
+            if (problem != 0) broken.insert(descriptor);
+            lock.lock();
+            if (closed) return;
+            loop.post([self = shared_from_this(), descriptor, problem, size = piece.bytes.size()] {
+                if (self->closed) return;
+                self->backlog -= size;
+                if (problem != 0) self->handlers.failed(descriptor, problem);
+                self->handlers.progress();
+            });
+            spares.push_back(std::move(piece.bytes));
+        }
+    }
+
+    // Once for each turn of the loop, so that a line's parts leave in one write.
+    void wake_thread() {
+        wake_planned = false;
+        if (std::exchange(started, true)) {
+            more.notify_one();
+        } else {
+            std::thread([self = shared_from_this()] { self->write_pieces(); }).detach();
+        }
+    }
+
+    net::Loop& loop;
+    Handlers handlers;
+    std::size_t backlog = 0;
+    bool started = false;
+    bool wake_planned = false;
+
+    std::mutex mutex;
+    std::condition_variable more;
+    std::deque<Piece> pieces;
+    std::vector<std::string> spares;  // fresh buffers would cost a page fault for every 4 kB
+    bool closed = false;
+};
+
+OutputWriter::OutputWriter(net::Loop& loop, Handlers handlers)
+    : shared_(std::make_shared<Shared>(loop, std::move(handlers))) {}
+
+OutputWriter::~OutputWriter() {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->closed = true;
+    shared_->more.notify_one();
+}
+
+void OutputWriter::write(int descriptor, std::string_view bytes) {
+    constexpr std::size_t full_piece_bytes = 128 * kibibyte;
+    auto& shared = *shared_;
+    shared.backlog += bytes.size();
+    if (!std::exchange(shared.wake_planned, true)) {
+        shared.loop.defer([self = shared_] { self->wake_thread(); });
+    }
+    const std::scoped_lock lock(shared.mutex);
+    auto& pieces = shared.pieces;
+    if (pieces.empty() || pieces.back().descriptor != descriptor ||
+        pieces.back().bytes.size() >= full_piece_bytes) {
+        pieces.push_back({descriptor});
+        if (!shared.spares.empty()) {
+            pieces.back().bytes = std::move(shared.spares.back());
+            pieces.back().bytes.clear();
+            shared.spares.pop_back();
+        }
+    }
+    pieces.back().bytes += bytes;
+}
+
+std::size_t OutputWriter::backlog_bytes() const { return shared_->backlog; }
+
+}  // namespace covey::cli

@@ -1,0 +1,179 @@
+#include "covey/control/agent.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace covey::control {
+
+void Agent::on_head(wire::ToAgent message) {
+    std::visit([this](auto& held) { on(std::move(held)); }, message);
+}
+
+Agent::Share* Agent::find(JobId job) {
+    const auto found = shares_.find(job);
+    return found == shares_.end() ? nullptr : &found->second;
+}
+
+std::uint16_t Agent::new_port() {
+    std::set<std::uint16_t> taken;
+    for (const auto& [job, share] : shares_) taken.insert(share.port);
+    for (const auto& [job, port] : promised_ports_) taken.insert(port);
+    return effects_.free_port(taken);
+}
+
+void Agent::on(const wire::Port& wanted) {
+    effects_.send(wire::Port{wanted.job, promised_ports_[wanted.job] = new_port()});
+}
+
+void Agent::on(jobs::Launch launch) {
+    const JobId job = launch.layout.job;
+    promised_ports_.erase(job);
+    if (launch.master_port == 0) launch.master_port = new_port();
+    shares_[job] = {.port = launch.master_port, .ranks_alive = launch.ranks.size()};
+    try {
+        effects_.start(std::make_shared<const jobs::Launch>(std::move(launch)));
+    } catch (const Error& error) {
+        effects_.send(
+            wire::JobFault{job, {.reason = jobs::Reason::launch, .message = error.message}});
+        swept(job);
+    }
+}
+
+void Agent::on(const wire::SignalJob& signal) {
+    Share* share = find(signal.job);
+    if (share == nullptr) return;
+    // SIGTERM kills a wrapper script at once, while the program behind it may be saving its state.
+    // On SIGINT a shell waits for that program, and its background children ignore the signal.
+    if (signal.stopping && signal.number != SIGINT && share->ranks_alive > 0)
+        share->in_grace = true;
+    effects_.signal(signal);
+}
+
+void Agent::on(const wire::OutputCredit& credit) {
+    Share* share = find(credit.job);
+    if (share == nullptr) return;
+    const bool paused = share->credit <= 0;
+    share->credit += static_cast<std::int64_t>(credit.bytes);
+    if (paused && share->credit > 0) effects_.read_output(credit.job, true);
+}
+
+void Agent::on(const jobs::SendInput& piece) {
+    if (find(piece.job) != nullptr) effects_.write_input(piece);
+}
+
+void Agent::on(const wire::RankAnswer& answer) {
+    if (const auto pending = calls_.extract(answer.id)) {
+        pending.mapped().answer(answer.error ? &*answer.error : nullptr, answer.body);
+    }
+}
+
+void Agent::started(JobId job, std::vector<std::int32_t> pids) {
+    shares_.at(job).ranks_alive = pids.size();
+    effects_.send(wire::Started{job, std::move(pids)});
+}
+
+void Agent::output(const jobs::Chunk& chunk) {
+    Share* share = find(chunk.job);
+    if (share == nullptr) return;
+    effects_.send(chunk);
+    share->credit -= static_cast<std::int64_t>(chunk.bytes.size());
+    if (share->credit <= 0) effects_.read_output(chunk.job, false);
+}
+
+void Agent::output_closed(JobId job) {
+    auto& share = shares_.at(job);
+    share.output_closed = true;
+    sweep_if_idle(job, share);
+}
+
+void Agent::mpi_began(ProcessName rank) {
+    Share* share = find(rank.job);
+    if (share == nullptr) return;
+    if (share->mpi.empty()) effects_.send(wire::MpiBegan{rank.job});
+    share->mpi[rank.rank] = MpiState::inside;
+}
+
+void Agent::mpi_finished(ProcessName rank) {
+    if (Share* share = find(rank.job)) share->mpi[rank.rank] = MpiState::finished;
+}
+
+void Agent::exited(jobs::RankExit exit) {
+    auto& share = shares_.at(exit.job);
+    const auto mpi = share.mpi.find(exit.rank);
+    exit.began_mpi = mpi != share.mpi.end();
+    exit.inside_mpi = exit.began_mpi && mpi->second == MpiState::inside;
+    effects_.send(exit);
+    fail_calls_of({exit.job, exit.rank});
+    if (--share.ranks_alive > 0) return;
+    // A slow reader must not cost a filter, such as tee, its last words.
+    on(wire::OutputCredit{exit.job, wire::output_window_bytes});
+    sweep_if_idle(exit.job, share);
+}
+
+void Agent::sweep_if_idle(JobId job, Share& share) {
+    if (share.ranks_alive > 0) return;
+    if (share.output_closed) {
+        effects_.signal({job, SIGKILL, true});
+    } else if (!share.in_grace) {
+        share.sweep_at = effects_.now() + linger_seconds;
+        plan_wake();
+    }
+}
+
+void Agent::swept(JobId job) {
+    shares_.erase(job);
+    fail_calls_of({job, ProcessName::any});
+    effects_.send(wire::NodeDone{job});
+}
+
+void Agent::call(wire::RankCall request, std::optional<double> timeout_seconds, Answer answer) {
+    request.id = ++last_call_;
+    effects_.send(request);
+    request.body = {};
+    auto& pending = calls_[request.id] = {request, std::move(answer)};
+    if (timeout_seconds) {
+        pending.deadline = effects_.now() + *timeout_seconds;
+        plan_wake();
+    }
+}
+
+void Agent::fail_calls_of(ProcessName ranks) {
+    std::vector<Pending> orphaned;
+    for (auto at = calls_.begin(); at != calls_.end();) {
+        const bool theirs = at->second.request.rank.matches(ranks);
+        if (theirs) orphaned.push_back(std::move(at->second));
+        at = theirs ? calls_.erase(at) : std::next(at);
+    }
+    for (const auto& pending : orphaned) {
+        const Rank rank = pending.request.rank.rank;
+        const Error error(Code::peer_failed, concat("rank ", rank, " has ended"), {rank});
+        pending.answer(&error, {});
+    }
+}
+
+void Agent::on_time() {
+    const auto is_due = [now = effects_.now()](std::optional<double>& time) {
+        return time && *time <= now && std::exchange(time, std::nullopt);
+    };
+    for (auto& [job, share] : shares_) {
+        if (is_due(share.sweep_at)) effects_.signal({job, SIGKILL, true});
+    }
+    for (auto& [id, pending] : calls_) {
+        if (!is_due(pending.deadline)) continue;
+        pending.request.abandon = true;
+        effects_.send(pending.request);
+    }
+    plan_wake();
+}
+
+void Agent::plan_wake() {
+    std::optional<double> earliest;
+    const auto consider = [&](const std::optional<double>& time) {
+        if (time) earliest = std::min(earliest.value_or(*time), *time);
+    };
+    for (const auto& [job, share] : shares_) consider(share.sweep_at);
+    for (const auto& [id, pending] : calls_) consider(pending.deadline);
+    if (earliest) effects_.wake_at(*earliest);
+}
+
+}  // namespace covey::control

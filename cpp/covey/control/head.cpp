@@ -1,0 +1,174 @@
+#include "covey/control/head.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "covey/control/clients.hpp"
+#include "covey/control/job_service.hpp"
+#include "covey/control/mirror.hpp"
+#include "covey/control/peer_service.hpp"
+
+namespace covey::control {
+
+class Head::Parts final : public JobListener {
+public:
+    Parts(HeadEffects& its_effects, mapping::Cluster cluster, const MakeNames& make_names)
+        : effects(its_effects),
+          clients(effects),
+          scheduler(effects, std::move(cluster)),
+          registry(clients),
+          names(make_names(clients)),
+          mirror(registry, scheduler.cluster()),
+          output(scheduler, effects, clients),
+          input(scheduler, effects, clients, output),
+          job_service(scheduler, output, input, clients),
+          peers(scheduler, clients),
+          services{&registry, names.get(), &job_service, &peers} {
+        // What was tied to a job is released before anyone can see that it has ended.
+        scheduler.add_listener(*this);
+        scheduler.add_listener(mirror);
+        scheduler.add_listener(output);
+        scheduler.add_listener(input);
+        scheduler.add_listener(job_service);
+    }
+
+    void serve(const Call& call, ServiceId id, std::uint8_t method, std::string_view body) {
+        try {
+            service(id).handle(call, method, body);
+        } catch (const Error& error) {
+            clients.refuse(call, error);
+        } catch (const std::bad_alloc&) {
+            clients.refuse(call, {Code::system, "the session's head is out of memory"});
+        }
+    }
+
+    Service& service(ServiceId id) {
+        const auto index = static_cast<std::size_t>(id);
+        if (index >= services.size()) codec::malformed();
+        return *services[index];
+    }
+
+    void forget(ClientId client) {
+        clients.remove(client);
+        for (auto* each : services) each->client_left(client);
+    }
+
+    void on(NodeId node, const jobs::Chunk& chunk) { output.on(node, chunk); }
+    void on(NodeId node, const wire::InputTaken& taken) { input.on(node, taken); }
+    void on(NodeId node, const auto& life_cycle_event) { scheduler.on(node, life_cycle_event); }
+    void on(NodeId node, const wire::RankCall& request) {
+        const Job* job = scheduler.running_on(node, request.rank.job);
+        if (job == nullptr || job->run->attempt.has_ended(request.rank.rank)) {
+            const Error ended(Code::peer_failed, concat("rank ", request.rank.rank, " has ended"),
+                              {request.rank.rank});
+            effects.send(node, wire::RankAnswer{.id = request.id, .error = ended});
+            return;
+        }
+        const auto call = clients.call_from(clients.proxy_of(request.rank, node), request.id, 0);
+        if (request.abandon) {
+            service(request.service).abandon(call);
+        } else {
+            serve(call, request.service, request.method, request.body);
+        }
+    }
+
+    void rank_ended(const Job& job, Rank rank) override {
+        for (auto* each : services) each->process_ended({job.id(), rank});
+        if (const auto proxy = clients.find_proxy({job.id(), rank})) forget(*proxy);
+    }
+
+    void attempt_ended(const Job& job) override {
+        for (auto* each : services) each->job_ended(job.id());
+    }
+
+    void settle() {
+        scheduler.settle();
+        if (scheduler.closing() && scheduler.idle() && !std::exchange(over, true)) {
+            effects.session_over();
+        }
+    }
+
+    HeadEffects& effects;
+    Clients clients;
+    Scheduler scheduler;
+    registry::Service registry;
+    std::unique_ptr<Service> names;
+    Mirror mirror;
+    JobOutput output;
+    JobInput input;
+    JobService job_service;
+    PeerService peers;
+    std::vector<Service*> services;  // by ServiceId
+    bool over = false;
+};
+
+Head::Head(HeadEffects& effects, mapping::Cluster cluster, const MakeNames& make_names)
+    : parts_(std::make_unique<Parts>(effects, std::move(cluster), make_names)) {}
+
+Head::~Head() = default;
+
+std::pair<ClientId, ProcessName> Head::join(ProcessName claimed) {
+    auto& clients = parts_->clients;
+    if (claimed == ProcessName{}) {
+        const auto& nodes = parts_->scheduler.cluster().nodes();
+        // If the head's machine is none of the nodes, this is an id that no node has.
+        const auto own_node = std::ranges::find_if(nodes, &mapping::Node::local) - nodes.begin();
+        const auto tool = clients.new_tool();
+        return {clients.add({tool, static_cast<NodeId>(own_node)}), tool};
+    }
+    const Job* job = parts_->scheduler.jobs().running(claimed.job);
+    if (job == nullptr || claimed.rank >= job->status.placement.size()) {
+        fail(Code::not_found, "this session runs no rank ", claimed.rank, " of a job ",
+             claimed.job);
+    }
+    return {clients.add({claimed, job->status.placement[claimed.rank].node}), claimed};
+}
+
+void Head::on_client(ClientId client, const wire::FromClient& message) {
+    if (const auto* request = std::get_if<wire::Request>(&message)) {
+        parts_->serve(parts_->clients.call_from(client, request->id, request->lane),
+                      request->service, request->method, request->body);
+    } else {
+        const auto& [id, lane, service] = std::get<wire::Abandon>(message);
+        parts_->service(service).abandon(parts_->clients.call_from(client, id, lane));
+    }
+    parts_->settle();
+}
+
+void Head::client_left(ClientId client) {
+    const auto process = parts_->clients.process_of(client);
+    parts_->forget(client);
+    // A tool ends with its link. A rank's last requests can arrive after the news of its exit, so
+    // what they tied to it is released here.
+    const Job* job = parts_->scheduler.jobs().running(process.job);
+    const bool process_is_gone = job == nullptr || process.rank >= job->status.placement.size() ||
+                                 job->run->attempt.has_ended(process.rank);
+    for (auto* each : parts_->services) {
+        if (process_is_gone) each->process_ended(process);
+        if (job == nullptr) each->job_ended(process.job);
+    }
+    parts_->settle();
+}
+
+void Head::on_agent(NodeId node, const wire::FromAgent& message) {
+    std::visit([&](const auto& event) { parts_->on(node, event); }, message);
+    parts_->settle();
+}
+
+void Head::node_lost(NodeId node, const std::string& why) {
+    parts_->scheduler.node_lost(node, why);
+    parts_->mirror.node_changed(node);
+    parts_->settle();
+}
+
+void Head::on_time() {
+    parts_->scheduler.on_time();
+    parts_->settle();
+}
+
+void Head::stop(int signal) {
+    parts_->scheduler.close(signal);
+    parts_->settle();
+}
+
+}  // namespace covey::control

@@ -1,0 +1,39 @@
+// The head's decisions: hands each event to the part that it concerns. The driver in runtime/
+// brings the events and carries out the effects.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "covey/control/head_effects.hpp"
+#include "covey/mapping/cluster.hpp"
+
+namespace covey::control {
+
+class Head {
+public:
+    // The name service comes from outside, because it keeps some names on disk.
+    using MakeNames = std::function<std::unique_ptr<Service>(Outbox&)>;
+
+    Head(HeadEffects& effects, mapping::Cluster cluster, const MakeNames& make_names);
+    ~Head();
+
+    // Admits a tool, or the rank that it claims to be. Throws if that rank is not running.
+    std::pair<ClientId, ProcessName> join(ProcessName claimed);
+    void on_client(ClientId client, const wire::FromClient& message);
+    void client_left(ClientId client);
+
+    void on_agent(NodeId node, const wire::FromAgent& message);
+    void node_lost(NodeId node, const std::string& why);
+
+    void on_time();
+    // Stops every job with that signal. HeadEffects::session_over() follows their end.
+    void stop(int signal);
+
+private:
+    class Parts;
+    std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace covey::control

@@ -1,0 +1,62 @@
+// The head's record of a job, and what others may learn of its life.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "covey/jobs/attempt.hpp"
+#include "covey/jobs/spec.hpp"
+#include "covey/jobs/status.hpp"
+
+namespace covey::control {
+
+// What exists only while an attempt runs.
+struct Run {
+    explicit Run(jobs::Status& status) : attempt(status) {}
+
+    jobs::Attempt attempt;
+    std::vector<std::uint32_t> node_ranks;  // by rank
+    std::set<JobId> spawned;                // its children that still run
+    double began = 0;
+    std::optional<double> deadline;  // of the time limit, or of the grace once it is stopping
+    bool launched = false;           // its nodes have been told
+    bool stopping = false;
+    bool terminated = false;      // on request, so it is not retried
+    bool status_is_open = false;  // the first rank to fail still decides the exit status
+};
+
+// An ended job keeps only its status, since sessions hold hundreds of thousands.
+struct Job {
+    jobs::Status status;
+    JobId submitter = 0;               // the job whose rank submitted it, or 0
+    std::unique_ptr<jobs::Spec> spec;  // without its environment
+    std::shared_ptr<const std::string> environment;
+    std::unique_ptr<Run> run;
+
+    [[nodiscard]] JobId id() const { return status.id; }
+    [[nodiscard]] bool ended() const { return status.ended.has_value(); }
+};
+
+// Listeners are told in the order in which they were added. They may submit jobs, but must leave
+// stopping them to a later event.
+class JobListener {
+public:
+    virtual ~JobListener() = default;
+    virtual void job_queued(const Job& /*job*/) {}
+    // Nothing runs yet. Throwing an Error fails the attempt.
+    virtual void attempt_placed(Job& /*job*/) {}
+    virtual void ranks_started(const Job& /*job*/) {}
+    virtual void rank_ended(const Job& /*job*/, Rank /*rank*/) {}
+    virtual void node_done(const Job& /*job*/, NodeId /*node*/) {}
+    // Its ranks are being stopped because it has failed.
+    virtual void job_failing(const Job& /*job*/) {}
+    // Its slots are free again, but it still has its Run.
+    virtual void attempt_ended(const Job& /*job*/) {}
+    // It still has its Spec.
+    virtual void job_resolved(const Job& /*job*/) {}
+};
+
+}  // namespace covey::control

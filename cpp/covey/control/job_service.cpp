@@ -1,0 +1,165 @@
+#include "covey/control/job_service.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace covey::control {
+namespace {
+
+jobs::Signal decode_signal(std::string_view body) {
+    const auto signal = decode<jobs::Signal>(body);
+    if (signal.number < 1 || signal.number >= NSIG) {
+        fail(Code::invalid_argument, signal.number, " is not a signal");
+    }
+    return signal;
+}
+
+std::string encode_listing(JobTable& table) {
+    std::string bytes;
+    for (const Job& job : table.all()) {
+        auto brief = job.status;
+        brief.placement.clear();
+        brief.nodes.clear();
+        brief.ranks.clear();
+        wire::append_frame(bytes, brief);
+    }
+    return bytes;
+}
+
+std::string encode_nodes(const mapping::Cluster& cluster) {
+    std::vector<jobs::NodeStatus> nodes;
+    for (const auto& node : cluster.nodes()) {
+        nodes.push_back(
+            {node.name, node.slots, node.max_slots, node.slots_in_use, node.lost ? "lost" : "up"});
+    }
+    return encode(nodes);
+}
+
+}  // namespace
+
+void JobService::handle(const Call& call, std::uint8_t method, std::string_view body) {
+    switch (const auto which = static_cast<jobs::Method>(method)) {
+        case jobs::Method::submit: submit(call, decode<jobs::Submit>(body)); break;
+        case jobs::Method::watch: watch(call, decode<jobs::Watch>(body)); break;
+        case jobs::Method::read_output: output_.read(call, decode<jobs::ReadOutput>(body)); break;
+        case jobs::Method::drain:
+            drains_.hold(true, call);
+            scheduler_.cancel_held();
+            answer_drains();
+            break;
+        default: outbox_.reply(call, answer_at_once(which, body));
+    }
+}
+
+std::string JobService::answer_at_once(jobs::Method method, std::string_view body) {
+    auto& table = scheduler_.jobs();
+    const auto named_job = [&]() -> Job& { return table.at(decode<jobs::JobRef>(body).job); };
+    switch (method) {
+        case jobs::Method::status: return encode(named_job().status);
+        case jobs::Method::find:
+            return encode(table.newest_named(decode<jobs::JobName>(body).name).status);
+        case jobs::Method::list: return encode_listing(table);
+        case jobs::Method::nodes: return encode_nodes(scheduler_.cluster());
+        case jobs::Method::cancel:
+            scheduler_.cancel(named_job());
+            return encode(named_job().status);
+        case jobs::Method::release: scheduler_.release(named_job()); break;
+        case jobs::Method::terminate:
+            scheduler_.terminate(named_job(), decode_signal(body).number);
+            break;
+        case jobs::Method::signal:
+            scheduler_.signal(named_job(), decode_signal(body).number);
+            break;
+        case jobs::Method::output_taken: output_.taken(decode<jobs::OutputTaken>(body)); break;
+        case jobs::Method::send_input: input_.send(decode<jobs::SendInput>(body)); break;
+        case jobs::Method::stop: scheduler_.close(SIGTERM); break;
+        default: codec::malformed();
+    }
+    return {};
+}
+
+void JobService::submit(const Call& call, jobs::Submit request) {
+    const Job& job = scheduler_.submit(std::move(request.spec), call.process);
+    const Audience audience{call.client, request.stream};
+    if (audience.stream != 0) audiences_.emplace(job.id(), audience);
+    if (job.spec->foreground) output_.set_foreground(job.id(), audience);
+    if (job.spec->spawn) {
+        spawns_.hold(job.id(), call);
+    } else {
+        outbox_.reply(call, encode(jobs::JobRef{job.id()}));
+    }
+}
+
+void JobService::watch(const Call& call, const jobs::Watch& request) {
+    const Job& job = scheduler_.jobs().at(request.job);
+    outbox_.reply(call, encode(job.status));
+    if (job.ended()) {
+        outbox_.push(call.client, request.stream, ended_event(job));
+    } else {
+        audiences_.emplace(job.id(), Audience{call.client, request.stream});
+    }
+}
+
+void JobService::abandon(const Call& call) {
+    output_.abandon(call);
+    if (drains_.drop(call)) outbox_.refuse(call, {Code::timeout, "some jobs have not ended yet"});
+    if (spawns_.drop(call)) outbox_.refuse(call, {Code::timeout, "the job has not started yet"});
+}
+
+void JobService::client_left(ClientId client) {
+    drains_.drop(client);
+    spawns_.drop(client);
+    for (const JobId job : output_.client_left(client)) {
+        scheduler_.terminate(scheduler_.jobs().at(job), SIGKILL);
+    }
+}
+
+void JobService::tell_submitter(const Job& job, const jobs::JobEvent& event) {
+    if (const Audience* submitter = output_.foreground(job.id())) {
+        outbox_.push(submitter->client, submitter->stream, encode(event));
+    }
+}
+
+void JobService::attempt_placed(Job& job) {
+    if (!job.spec->foreground) return;
+    const bool crowded = std::ranges::any_of(job.status.nodes, [&](const auto& node) {
+        return scheduler_.cluster().oversubscribed(node.first);
+    });
+    tell_submitter(job, jobs::Placed{job.status, crowded});
+}
+
+void JobService::ranks_started(const Job& job) {
+    if (job.run->attempt.launched() != job.status.size) return;
+    for (const auto& [id, call] : spawns_.take(job.id()))
+        outbox_.reply(call, encode(jobs::JobRef{id}));
+}
+
+void JobService::job_failing(const Job& job) {
+    tell_submitter(job, jobs::Failing{job.status.failure.value_or(jobs::Failure{})});
+}
+
+std::string JobService::ended_event(const Job& job) {
+    return encode(jobs::JobEvent{jobs::Ended{job.status, output_.few_chunks(job)}});
+}
+
+void JobService::job_resolved(const Job& job) {
+    for (const auto& [id, call] : spawns_.take(job.id())) {
+        outbox_.refuse(call, {Code::system, job.status.failure.value_or(jobs::Failure{}).message});
+    }
+    const auto [first, last] = audiences_.equal_range(job.id());
+    if (first != last) {
+        const auto event = ended_event(job);
+        for (auto at = first; at != last; ++at) {
+            outbox_.push(at->second.client, at->second.stream, event);
+        }
+        audiences_.erase(first, last);
+    }
+    answer_drains();
+}
+
+void JobService::answer_drains() {
+    if (!scheduler_.idle()) return;
+    for (const auto& [any, call] : drains_.take(true)) outbox_.reply(call, {});
+}
+
+}  // namespace covey::control

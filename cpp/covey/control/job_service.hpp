@@ -1,0 +1,43 @@
+// Serves jobs/job_calls.hpp, and tells clients what becomes of their jobs.
+#pragma once
+
+#include <unordered_map>
+
+#include "covey/control/held_calls.hpp"
+#include "covey/control/job_input.hpp"
+#include "covey/control/job_output.hpp"
+
+namespace covey::control {
+
+class JobService final : public Service, public JobListener {
+public:
+    JobService(Scheduler& scheduler, JobOutput& output, JobInput& input, Outbox& outbox)
+        : scheduler_(scheduler), output_(output), input_(input), outbox_(outbox) {}
+
+    void handle(const Call& call, std::uint8_t method, std::string_view body) override;
+    void abandon(const Call& call) override;
+    void client_left(ClientId client) override;
+
+    void attempt_placed(Job& job) override;
+    void ranks_started(const Job& job) override;
+    void job_failing(const Job& job) override;
+    void job_resolved(const Job& job) override;
+
+private:
+    void submit(const Call& call, jobs::Submit request);
+    void watch(const Call& call, const jobs::Watch& request);
+    std::string answer_at_once(jobs::Method method, std::string_view body);
+    void tell_submitter(const Job& job, const jobs::JobEvent& event);
+    std::string ended_event(const Job& job);
+    void answer_drains();
+
+    Scheduler& scheduler_;
+    JobOutput& output_;
+    JobInput& input_;
+    Outbox& outbox_;
+    std::unordered_multimap<JobId, Audience> audiences_;
+    HeldCalls<JobId> spawns_;
+    HeldCalls<bool> drains_;
+};
+
+}  // namespace covey::control

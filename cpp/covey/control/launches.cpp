@@ -1,0 +1,51 @@
+#include "covey/control/launches.hpp"
+
+namespace covey::control {
+
+std::uint32_t NodeRanks::take(NodeId node) {
+    auto& numbers = nodes_.at(node);
+    return numbers.free.empty() ? numbers.next++
+                                : numbers.free.extract(numbers.free.begin()).value();
+}
+
+jobs::Layout layout_of(const Job& job, const mapping::Cluster& cluster) {
+    std::uint32_t slots = 0;
+    for (const auto& node : cluster.nodes()) slots += node.lost ? 0 : node.slots;
+    return job.run->attempt.layout(std::max(slots, job.status.size.value_or(0)));
+}
+
+void send_launches(const Job& job, const mapping::Cluster& cluster, std::uint16_t master_port,
+                   HeadEffects& effects) {
+    using jobs::InputKind;
+    const auto& spec = *job.spec;
+    const auto& attempt = job.run->attempt;
+    // A machine's own name need not resolve, but loopback always works.
+    const bool one_node = attempt.nodes().size() == 1;
+    wire::ToAgent message = jobs::Launch{
+        .layout = layout_of(job, cluster),
+        .apps = spec.apps,
+        .environment = *job.environment,
+        .mpi = spec.mpi,
+        .spawn = spec.spawn,
+        .input_rank = spec.input.rank,
+        .master_address = one_node ? "127.0.0.1" : attempt.node_of(0).name,
+        .master_port = master_port,
+        .terminal_columns = spec.terminal_columns,
+    };
+    auto& launch = std::get<jobs::Launch>(message);
+    for (const auto& [node, share] : attempt.nodes()) {
+        launch.ranks.clear();
+        for (const Rank rank : share.ranks) {
+            launch.ranks.push_back({rank, job.run->node_ranks[rank], job.status.placement[rank]});
+        }
+        launch.oversubscribed = cluster.oversubscribed(node);
+        const bool inherits = spec.input.kind == InputKind::inherited &&
+                              spec.input.rank != ProcessName::any && cluster.nodes()[node].local;
+        launch.input = spec.input.kind == InputKind::none ? InputKind::none
+                       : inherits                         ? InputKind::inherited
+                                                          : InputKind::stream;
+        effects.send(node, message);
+    }
+}
+
+}  // namespace covey::control

@@ -1,0 +1,62 @@
+#include "covey/control/mirror.hpp"
+
+namespace covey::control {
+namespace {
+
+Value size_value(const Job& job) { return job.status.size ? Value(*job.status.size) : Value(); }
+
+}  // namespace
+
+Mirror::Mirror(registry::Service& registry, const mapping::Cluster& cluster)
+    : registry_(registry), cluster_(cluster) {
+    for (NodeId node = 0; node < cluster.nodes().size(); ++node) node_changed(node);
+}
+
+void Mirror::node_changed(NodeId node) {
+    const auto& state = cluster_.nodes()[node];
+    registry_.mirror(registry::nodes_segment, state.name,
+                     {{"name", state.name},
+                      {"slots", state.slots},
+                      {"max_slots", state.max_slots},
+                      {"slots_in_use", state.slots_in_use},
+                      {"state", state.lost ? "lost" : "up"}});
+}
+
+void Mirror::job_queued(const Job& job) {
+    write(job, {{"name", job.status.name},
+                {"state", name_of(job.status.state)},
+                {"size", size_value(job)},
+                {"launched", 0},
+                {"running", 0},
+                {"ended", 0}});
+}
+
+void Mirror::attempt_placed(Job& job) {
+    write_usage(job);
+    write(job, {{"state", name_of(job.status.state)},
+                {"size", size_value(job)},
+                {"launched", 0},
+                {"ended", 0}});
+}
+
+void Mirror::job_resolved(const Job& job) { write(job, {{"state", name_of(job.status.state)}}); }
+
+void Mirror::write(const Job& job, const std::vector<std::pair<std::string_view, Value>>& values) {
+    registry_.mirror(registry::jobs_segment, std::to_string(job.id()), values);
+}
+
+void Mirror::write_counters(const Job& job) {
+    const auto& attempt = job.run->attempt;
+    write(job, {{"launched", attempt.launched()},
+                {"running", attempt.running()},
+                {"ended", attempt.ended()}});
+}
+
+void Mirror::write_usage(const Job& job) {
+    for (const auto& [node, name] : job.status.nodes) {
+        registry_.mirror(registry::nodes_segment, name,
+                         {{"slots_in_use", cluster_.nodes()[node].slots_in_use}});
+    }
+}
+
+}  // namespace covey::control

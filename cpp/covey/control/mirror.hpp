@@ -1,0 +1,31 @@
+// Copies the state of nodes and jobs into the registry, where scripts can watch it.
+#pragma once
+
+#include "covey/control/scheduler.hpp"
+#include "covey/registry/service.hpp"
+
+namespace covey::control {
+
+class Mirror final : public JobListener {
+public:
+    Mirror(registry::Service& registry, const mapping::Cluster& cluster);
+
+    void node_changed(NodeId node);
+
+    void job_queued(const Job& job) override;
+    void attempt_placed(Job& job) override;
+    void ranks_started(const Job& job) override { write_counters(job); }
+    void rank_ended(const Job& job, Rank /*rank*/) override { write_counters(job); }
+    void attempt_ended(const Job& job) override { write_usage(job); }
+    void job_resolved(const Job& job) override;
+
+private:
+    void write(const Job& job, const std::vector<std::pair<std::string_view, Value>>& values);
+    void write_counters(const Job& job);
+    void write_usage(const Job& job);
+
+    registry::Service& registry_;
+    const mapping::Cluster& cluster_;
+};
+
+}  // namespace covey::control

@@ -1,0 +1,422 @@
+#include "covey/control/scheduler.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <csignal>
+
+#include "covey/base/log.hpp"
+
+namespace covey::control {
+
+using jobs::Failure;
+using jobs::Reason;
+using jobs::State;
+
+namespace {
+
+Failure dependency_failure(const Job& earlier) {
+    return {
+        .reason = Reason::dependency,
+        .message = concat("job ", earlier.id(), ", which it waited for, ",
+                          earlier.status.state == State::cancelled ? "was cancelled" : "failed")};
+}
+
+Failure timeout_failure(double seconds) {
+    std::array<char, 32> digits{};
+    std::to_chars(digits.begin(), digits.end() - 1, seconds, std::chars_format::general, 10);
+    return {.reason = Reason::timeout,
+            .returncode = jobs::exit_status::timed_out,
+            .message = concat("the job reached its time limit of ", digits.data(), " s")};
+}
+
+Failure termination(int signal) {
+    return {.reason = Reason::terminated,
+            .returncode = jobs::exit_status::signal_base + signal,
+            .message = concat("the job was terminated with ", jobs::signal_name(signal))};
+}
+
+}  // namespace
+
+Scheduler::Scheduler(HeadEffects& effects, mapping::Cluster cluster)
+    : effects_(effects), cluster_(std::move(cluster)), node_ranks_(cluster_.nodes().size()) {}
+
+Job& Scheduler::submit(jobs::Spec spec, ProcessName caller) {
+    if (closing_) covey::fail(Code::disconnected, "the session is stopping");
+    if (spec.spawn) inherit(spec, caller);
+    jobs::check(spec);
+    std::vector<JobId> unfinished;
+    const Job* failed = nullptr;
+    for (const JobId id : std::exchange(spec.after, {})) {
+        const Job& earlier = jobs_.at(id);
+        if (earlier.spec) {
+            unfinished.push_back(id);
+        } else if (earlier.status.state != State::done) {
+            failed = &earlier;
+        }
+    }
+    mapping::Placement forced;
+    if (spec.spawn) {
+        forced = cluster_.force(spec.mapping);
+    } else {
+        cluster_.check(spec.mapping);
+    }
+
+    Job& job = jobs_.add(std::move(spec), effects_.wall_time());
+    job.submitter = caller.job < first_tool_job ? caller.job : 0;
+    ++unfinished_;
+    for (auto* listener : listeners_) listener->job_queued(job);
+    if (job.spec->spawn) {
+        jobs_.at(caller.job).run->spawned.insert(job.id());
+        spawning_.emplace_back(job.id(), std::move(forced));
+    } else if (failed != nullptr) {
+        give_up(job, State::failed, dependency_failure(*failed));
+    } else {
+        queue_.add(job.id(), unfinished, job.spec->hold, job.submitter);
+        worth_starting_ = true;
+    }
+    return job;
+}
+
+void Scheduler::inherit(jobs::Spec& spec, ProcessName caller) {
+    const Job* parent = jobs_.running(caller.job);
+    if (parent == nullptr || parent->run->stopping || !spec.spawn) {
+        covey::fail(Code::cancelled, "only a running job can spawn another");
+    }
+    const auto& origin = parent->spec->apps.at(parent->status.placement.at(caller.rank).app);
+    for (auto& app : spec.apps) {
+        app.env.insert(app.env.begin(), origin.env.begin(), origin.env.end());
+        if (app.cwd.empty()) app.cwd = origin.cwd;
+    }
+    if (spec.environment.empty()) spec.environment = *parent->environment;
+    spec.spawn->parent = caller;
+    spec.grace_seconds = parent->spec->grace_seconds;
+    spec.terminal_columns = parent->spec->terminal_columns;
+    spec.retries = 0;
+}
+
+void Scheduler::release(Job& job) {
+    queue_.release(job.id());
+    worth_starting_ = true;
+}
+
+void Scheduler::cancel(Job& job) {
+    if (job.status.state != State::queued) return;
+    auto failure = termination(SIGTERM);
+    failure.message = "the job was cancelled before it started";
+    give_up(job, State::cancelled, std::move(failure));
+}
+
+void Scheduler::cancel_held() {
+    for (const JobId id : queue_.held()) cancel(jobs_.at(id));
+}
+
+void Scheduler::terminate(Job& job, int signal) {
+    if (job.run) {
+        job.run->terminated = true;
+        if (!job.status.failure) {
+            job.status.failure = termination(signal);
+            job.run->status_is_open = true;
+        }
+        stop(job, signal);
+    } else if (job.status.state == State::running) {  // between attempts
+        give_up(job, State::failed, termination(signal));
+    } else {
+        cancel(job);
+    }
+}
+
+void Scheduler::signal(const Job& job, int signal) {
+    if (!job.run) return;
+    send_signal(job, signal, false);
+    for (const JobId child : job.run->spawned) this->signal(jobs_.at(child), signal);
+}
+
+void Scheduler::fail(Job& job, Failure failure) {
+    if (!job.run || job.run->stopping) return;
+    log(LogLevel::info, "job ", job.id(), ": ", failure.message);
+    if (!job.status.failure) job.status.failure = failure;
+    for (auto* listener : listeners_) listener->job_failing(job);
+    stop(job, SIGTERM);
+    // A child that could not start is an error of the spawn call. Any other shares its fate.
+    if (job.spec->spawn && job.run->attempt.launched() == job.status.size) {
+        failure.message = concat("in spawned job ", job.id(), ", ", failure.message);
+        failure.rank.reset();
+        fail(jobs_.at(job.spec->spawn->parent.job), std::move(failure));
+    }
+}
+
+void Scheduler::close(int signal) {
+    closing_ = true;
+    for (Job& job : jobs_.all()) terminate(job, signal);
+}
+
+void Scheduler::stop(Job& job, int signal) {
+    auto& run = *job.run;
+    if (std::exchange(run.stopping, true) && signal != SIGKILL) return;
+    if (run.launched) {
+        send_signal(job, signal, true);
+    } else {
+        for (const auto& [node, share] : run.attempt.nodes()) finish_node(job, node);
+    }
+    set_deadline(job, signal == SIGKILL ? std::nullopt
+                                        : std::optional(effects_.now() + job.spec->grace_seconds));
+    for (const JobId child : run.spawned) {
+        Job& spawned = jobs_.at(child);
+        if (spawned.run) terminate(spawned, signal);
+    }
+}
+
+void Scheduler::send_signal(const Job& job, int signal, bool stopping) {
+    for (const auto& [node, share] : job.run->attempt.nodes()) {
+        if (!share.done) effects_.send(node, wire::SignalJob{job.id(), signal, stopping});
+    }
+}
+
+void Scheduler::set_deadline(Job& job, std::optional<double> time) {
+    if (const auto old = std::exchange(job.run->deadline, time)) deadlines_.erase({*old, job.id()});
+    if (time && deadlines_.emplace(*time, job.id()).first == deadlines_.begin()) {
+        effects_.wake_at(*time);
+    }
+}
+
+void Scheduler::on_time() {
+    while (!deadlines_.empty() && deadlines_.begin()->first <= effects_.now()) {
+        Job& job = jobs_.at(deadlines_.begin()->second);
+        if (job.run->stopping) {
+            stop(job, SIGKILL);
+        } else {
+            fail(job, timeout_failure(job.spec->timeout_seconds.value_or(0)));
+        }
+    }
+    if (!deadlines_.empty()) effects_.wake_at(deadlines_.begin()->first);
+}
+
+Job* Scheduler::running_on(NodeId node, JobId id) {
+    Job* job = jobs_.running(id);
+    if (job == nullptr) return nullptr;
+    const auto share = job->run->attempt.nodes().find(node);
+    return share == job->run->attempt.nodes().end() || share->second.done ? nullptr : job;
+}
+
+void Scheduler::on(NodeId node, const wire::Port& port) {
+    Job* job = running_on(node, port.job);
+    if (job != nullptr && !job->run->launched) launch(*job, port.number);
+}
+
+void Scheduler::on(NodeId node, const wire::Started& started) {
+    if (Job* job = running_on(node, started.job)) {
+        job->run->attempt.started(node, started.pids);
+        for (auto* listener : listeners_) listener->ranks_started(*job);
+    }
+}
+
+void Scheduler::on(NodeId node, const wire::MpiBegan& began) {
+    if (Job* job = running_on(node, began.job)) {
+        if (auto failure = job->run->attempt.mpi_began()) fail(*job, std::move(*failure));
+    }
+}
+
+void Scheduler::on(NodeId node, const jobs::RankExit& exit) {
+    Job* job = running_on(node, exit.job);
+    if (job == nullptr || job->run->attempt.has_ended(exit.rank)) return;
+    auto& first = job->status.failure;
+    if (auto failure = job->run->attempt.exited(exit)) {
+        if (first && exit.returncode != 0 && std::exchange(job->run->status_is_open, false)) {
+            first->returncode = exit.returncode;
+        }
+        // Ranks that wait in MPI_Init for one that left cannot continue.
+        if (!job->spec->continue_on_failure || (exit.returncode == 0 && !exit.began_mpi)) {
+            fail(*job, std::move(*failure));
+        } else if (!first) {
+            first = std::move(failure);
+        }
+    }
+    for (auto* listener : listeners_) listener->rank_ended(*job, exit.rank);
+}
+
+void Scheduler::on(NodeId node, const wire::JobFault& fault) {
+    if (Job* job = running_on(node, fault.job)) {
+        auto failure = fault.failure;
+        failure.node = cluster_.nodes()[node].name;
+        failure.message = concat("on ", failure.node, ", ", failure.message);
+        fail(*job, std::move(failure));
+    }
+}
+
+void Scheduler::on(NodeId node, const wire::NodeDone& done) {
+    if (Job* job = running_on(node, done.job)) finish_node(*job, node);
+}
+
+void Scheduler::node_lost(NodeId node, const std::string& why) {
+    cluster_.lose(node);
+    const auto& name = cluster_.nodes()[node].name;
+    const Failure loss{
+        .reason = Reason::lost, .node = name, .message = concat("node ", name, " was lost: ", why)};
+    for (const JobId id : running_) {
+        if (Job* job = running_on(node, id)) {
+            fail(*job, loss);
+            finish_node(*job, node);
+        }
+    }
+    for (Job& job : jobs_.all()) {
+        if (job.run || job.ended()) continue;
+        try {
+            cluster_.check(job.spec->mapping);
+        } catch (const Error& error) {
+            auto failure = loss;
+            failure.message += concat(". Without it, ", error.message);
+            give_up(job, State::failed, std::move(failure));
+        }
+    }
+    worth_starting_ = true;
+}
+
+void Scheduler::finish_node(Job& job, NodeId node) {
+    const auto unseen = job.run->attempt.node_done(node);
+    for (auto* listener : listeners_) {
+        for (const Rank rank : unseen) listener->rank_ended(job, rank);
+        listener->node_done(job, node);
+    }
+    finishing_.push_back(job.id());
+}
+
+void Scheduler::settle() {
+    for (;;) {
+        if (!spawning_.empty()) {
+            auto [id, placement] = std::move(spawning_.front());
+            spawning_.pop_front();
+            start(jobs_.at(id), std::move(placement));
+        } else if (!finishing_.empty()) {
+            Job* job = jobs_.running(finishing_.front());
+            finishing_.pop_front();
+            if (job != nullptr && job->run->attempt.over() && job->run->spawned.empty()) {
+                end_attempt(*job);
+            }
+        } else if (!ending_.empty()) {
+            Job& job = jobs_.at(ending_.front());
+            ending_.pop_front();
+            end(job);
+        } else if (std::exchange(worth_starting_, false)) {
+            start_ready_jobs();
+        } else {
+            return;
+        }
+    }
+}
+
+void Scheduler::start_ready_jobs() {
+    while (const auto front = queue_.front()) {
+        Job* job = &jobs_.at(*front);
+        try {
+            auto placement = cluster_.take(job->spec->mapping);
+            if (!placement) {
+                const auto nested = queue_.oldest_nested(running_);
+                if (!nested) return;
+                job = &jobs_.at(*nested);
+                placement = cluster_.force(job->spec->mapping);
+            }
+            start(*job, std::move(*placement));
+        } catch (const Error& error) {
+            give_up(*job, State::failed, {.reason = Reason::launch, .message = error.message});
+        }
+    }
+}
+
+void Scheduler::start(Job& job, mapping::Placement placement) {
+    queue_.remove(job.id());
+    running_.insert(job.id());
+    auto& status = job.status;
+    status.state = State::running;
+    status.size = static_cast<std::uint32_t>(placement.size());
+    status.failure.reset();
+    if (status.attempts++ == 0) status.started = effects_.wall_time();
+    status.placement = std::move(placement);
+    status.nodes.clear();
+    std::set<NodeId> seen;
+    for (const auto& place : status.placement) {
+        if (seen.insert(place.node).second) {
+            status.nodes.emplace_back(place.node, cluster_.nodes()[place.node].name);
+        }
+    }
+
+    job.run = std::make_unique<Run>(status);
+    for (const auto& place : status.placement) {
+        job.run->node_ranks.push_back(node_ranks_.take(place.node));
+    }
+    job.run->began = effects_.now();
+    if (const auto limit = job.spec->timeout_seconds) set_deadline(job, job.run->began + *limit);
+    try {
+        for (auto* listener : listeners_) listener->attempt_placed(job);
+    } catch (const Error& error) {
+        fail(job, {.reason = Reason::launch, .message = error.message});
+        return;
+    }
+    if (status.nodes.size() == 1) {
+        launch(job, 0);
+    } else {
+        effects_.send(status.nodes.front().first, wire::Port{job.id()});
+    }
+}
+
+void Scheduler::launch(Job& job, std::uint16_t master_port) {
+    log(LogLevel::debug, "job ", job.id(), ": launching attempt ", job.status.attempts);
+    job.run->launched = true;
+    send_launches(job, cluster_, master_port, effects_);
+}
+
+void Scheduler::end_attempt(Job& job) {
+    auto& status = job.status;
+    status.duration_seconds = effects_.now() - job.run->began;
+    set_deadline(job, std::nullopt);
+    cluster_.release(job.spec->mapping, status.placement);
+    for (Rank rank = 0; const auto& place : status.placement) {
+        node_ranks_.give_back(place.node, job.run->node_ranks[rank++]);
+    }
+    running_.erase(job.id());
+    worth_starting_ = true;
+    for (auto* listener : listeners_) listener->attempt_ended(job);
+
+    bool retry = status.failure && !job.run->terminated && status.attempts <= job.spec->retries;
+    job.run.reset();
+    try {
+        if (retry) cluster_.check(job.spec->mapping);
+    } catch (const Error&) {
+        retry = false;  // a lost node has left no room, and the failure says so already
+    }
+    if (retry) {
+        queue_.add(job.id(), {}, false, job.submitter);
+    } else {
+        status.state = status.failure ? State::failed : State::done;
+        status.ended = effects_.wall_time();
+        effects_.when_names_released([this, id = job.id()] { ending_.push_back(id); });
+    }
+}
+
+void Scheduler::give_up(Job& job, State state, Failure failure) {
+    queue_.remove(job.id());
+    worth_starting_ = true;
+    job.status.state = state;
+    job.status.failure = std::move(failure);
+    job.status.ended = effects_.wall_time();
+    ending_.push_back(job.id());
+}
+
+void Scheduler::end(Job& job) {
+    log(LogLevel::debug, "job ", job.id(), ": ", name_of(job.status.state));
+    --unfinished_;
+    for (auto* listener : listeners_) listener->job_resolved(job);
+    if (job.spec->spawn) {
+        const JobId parent = job.spec->spawn->parent.job;
+        jobs_.at(parent).run->spawned.erase(job.id());
+        finishing_.push_back(parent);
+    }
+    job.spec.reset();
+    job.environment.reset();
+    for (const JobId id : queue_.finished(job.id(), job.status.state == State::done)) {
+        give_up(jobs_.at(id), State::failed, dependency_failure(job));
+    }
+    worth_starting_ = true;
+}
+
+}  // namespace covey::control

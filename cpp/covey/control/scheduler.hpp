@@ -1,0 +1,88 @@
+// The life cycle of jobs: queued, placed, launched, stopped, retried, ended.
+//
+// Events only record and stop. Starting and ending happen in settle(), which the head calls after
+// each event, so that neither listeners nor chains of dependent jobs recurse.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "covey/control/head_effects.hpp"
+#include "covey/control/job_table.hpp"
+#include "covey/control/launches.hpp"
+#include "covey/jobs/queue.hpp"
+#include "covey/mapping/cluster.hpp"
+
+namespace covey::control {
+
+class Scheduler {
+public:
+    Scheduler(HeadEffects& effects, mapping::Cluster cluster);
+
+    void add_listener(JobListener& listener) { listeners_.push_back(&listener); }
+    JobTable& jobs() { return jobs_; }
+    [[nodiscard]] const mapping::Cluster& cluster() const { return cluster_; }
+    // The job that is next, if it is waiting for slots.
+    [[nodiscard]] std::optional<JobId> waiting() const { return queue_.front(); }
+    [[nodiscard]] bool idle() const { return unfinished_ == 0; }
+    [[nodiscard]] bool closing() const { return closing_; }
+
+    // Throws if the job could never run. `caller` is the rank or tool that asks.
+    Job& submit(jobs::Spec spec, ProcessName caller);
+    void release(Job& job);
+    // Withdraws a job that has never started, and leaves any other alone.
+    void cancel(Job& job);
+    void cancel_held();
+    void terminate(Job& job, int signal);
+    void signal(const Job& job, int signal);
+    // Records the failure if it is the first, and stops the job.
+    void fail(Job& job, jobs::Failure failure);
+    // Terminates every job and refuses new ones.
+    void close(int signal);
+
+    void on(NodeId node, const wire::Port& port);
+    void on(NodeId node, const wire::Started& started);
+    void on(NodeId node, const wire::MpiBegan& began);
+    void on(NodeId node, const jobs::RankExit& exit);
+    void on(NodeId node, const wire::JobFault& fault);
+    void on(NodeId node, const wire::NodeDone& done);
+    void node_lost(NodeId node, const std::string& why);
+    void on_time();
+    void settle();
+
+    // The job, if it runs and that node still has a share in it.
+    Job* running_on(NodeId node, JobId id);
+
+private:
+    void inherit(jobs::Spec& spec, ProcessName caller);
+    void start_ready_jobs();
+    void start(Job& job, mapping::Placement placement);
+    void launch(Job& job, std::uint16_t master_port);
+    void stop(Job& job, int signal);
+    void send_signal(const Job& job, int signal, bool stopping);
+    void set_deadline(Job& job, std::optional<double> time);
+    void finish_node(Job& job, NodeId node);
+    void end_attempt(Job& job);
+    void give_up(Job& job, jobs::State state, jobs::Failure failure);
+    void end(Job& job);
+
+    HeadEffects& effects_;
+    mapping::Cluster cluster_;
+    NodeRanks node_ranks_;
+    JobTable jobs_;
+    jobs::Queue queue_;
+    std::vector<JobListener*> listeners_;
+    std::set<JobId> running_;
+    std::set<std::pair<double, JobId>> deadlines_;
+    std::deque<std::pair<JobId, mapping::Placement>> spawning_;
+    std::deque<JobId> finishing_;  // their attempts may be over
+    std::deque<JobId> ending_;     // they have their last state, and nobody has been told
+    std::size_t unfinished_ = 0;
+    bool worth_starting_ = false;
+    bool closing_ = false;
+};
+
+}  // namespace covey::control

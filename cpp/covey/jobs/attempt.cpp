@@ -1,0 +1,126 @@
+#include "covey/jobs/attempt.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "covey/base/text.hpp"
+
+namespace covey::jobs {
+
+std::string signal_name(int number) {
+    const char* name = ::sigabbrev_np(number);
+    return name != nullptr ? concat("SIG", name) : concat("signal ", number);
+}
+
+Attempt::Attempt(Status& status) : status_(status) {
+    status.ranks.assign(status.placement.size(), {});
+    for (const auto& [node, name] : status.nodes) nodes_[node].name = name;
+    for (Rank rank = 0; const auto& place : status.placement) {
+        nodes_[place.node].ranks.push_back(rank++);
+    }
+}
+
+void Attempt::started(NodeId node, const std::vector<std::int32_t>& pids) {
+    const auto& ranks = nodes_.at(node).ranks;
+    for (std::size_t at = 0; at < pids.size() && at < ranks.size(); ++at) {
+        status_.ranks[ranks[at]].pid = pids[at];
+        ++launched_;
+        ++running_;
+    }
+}
+
+std::optional<Failure> Attempt::mpi_began() {
+    mpi_began_ = true;
+    return deserter();
+}
+
+// MPI_Init waits for every rank, so one that has left without it would hang the others.
+std::optional<Failure> Attempt::deserter() const {
+    if (!mpi_began_ || !left_before_mpi_) return std::nullopt;
+    return blame(*left_before_mpi_, exit_status::unfinalized,
+                 "exited without calling MPI_Init, for which the other ranks wait");
+}
+
+Failure Attempt::aborted(Rank rank, int returncode, std::string_view message) {
+    // An exit status has eight bits, and an aborted job must not look successful.
+    const int low_bits = static_cast<unsigned char>(returncode);
+    const int status = abort_codes_[rank] = low_bits != 0 ? low_bits : 1;
+    return blame(rank, status,
+                 concat("aborted the job with code ", returncode, message.empty() ? "" : ": ",
+                        printable(trim(message))));
+}
+
+std::optional<Failure> Attempt::exited(const RankExit& exit) {
+    auto& rank = status_.ranks.at(exit.rank);
+    rank.cpu_seconds = exit.cpu_seconds;
+    rank.peak_memory_bytes = exit.peak_memory_bytes;
+    if (const auto aborted = abort_codes_.find(exit.rank); aborted != abort_codes_.end()) {
+        end(exit.rank, aborted->second);
+        return std::nullopt;
+    }
+    rank.signal = exit.signal;
+    const bool unfinalized = exit.returncode == 0 && exit.inside_mpi;
+    end(exit.rank, unfinalized ? exit_status::unfinalized : exit.returncode);
+    if (exit.signal != 0) {
+        return blame(exit.rank, exit.returncode,
+                     concat("was killed by ", signal_name(exit.signal)));
+    }
+    if (exit.returncode != 0) {
+        return blame(exit.rank, exit.returncode, concat("exited with status ", exit.returncode));
+    }
+    if (unfinalized) {
+        return blame(exit.rank, exit_status::unfinalized, "exited without calling MPI_Finalize");
+    }
+    if (!exit.began_mpi && !left_before_mpi_) left_before_mpi_ = exit.rank;
+    return deserter();
+}
+
+std::vector<Rank> Attempt::node_done(NodeId node) {
+    std::vector<Rank> unseen;
+    auto& share = nodes_.at(node);
+    if (std::exchange(share.done, true)) return unseen;
+    ++nodes_done_;
+    for (const Rank rank : share.ranks) {
+        if (has_ended(rank)) continue;
+        end(rank, status_.failure ? status_.failure->returncode : exit_status::own_failure);
+        unseen.push_back(rank);
+    }
+    return unseen;
+}
+
+void Attempt::end(Rank rank, int returncode) {
+    status_.ranks[rank].returncode = returncode;
+    if (status_.ranks[rank].pid != 0) --running_;
+    ++ended_;
+    if (!first_ended_) first_ended_ = rank;
+}
+
+Layout Attempt::layout(std::uint32_t universe_size) const {
+    Layout layout{.job = status_.id,
+                  .attempt = status_.attempts,
+                  .size = static_cast<std::uint32_t>(status_.placement.size()),
+                  .universe_size = universe_size,
+                  .nodes = status_.nodes};
+    for (Rank rank = 0; const auto& place : status_.placement) {
+        auto& runs = layout.runs;
+        if (runs.empty() || runs.back().node != place.node || runs.back().app != place.app) {
+            runs.push_back({.first = rank, .app = place.app, .node = place.node});
+        }
+        ++runs.back().count;
+        ++rank;
+    }
+    return layout;
+}
+
+const Attempt::Node& Attempt::node_of(Rank rank) const {
+    return nodes_.at(status_.placement.at(rank).node);
+}
+
+bool Attempt::has_ended(Rank rank) const { return status_.ranks.at(rank).returncode.has_value(); }
+
+Failure Attempt::blame(Rank rank, int returncode, std::string_view what) const {
+    const auto& node = node_of(rank).name;
+    return {Reason::rank, returncode, rank, node, concat("rank ", rank, " on ", node, ' ', what)};
+}
+
+}  // namespace covey::jobs

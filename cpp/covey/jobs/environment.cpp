@@ -1,0 +1,156 @@
+#include "covey/jobs/environment.hpp"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "covey/base/text.hpp"
+
+namespace covey::jobs {
+namespace {
+
+using namespace std::string_view_literals;
+
+// A pattern that ends in * is a prefix.
+constexpr std::array task_variables{
+    "HYDI_*"sv,
+    "I_MPI_PMI_LIBRARY"sv,
+    "MPI_LOCALNRANKS"sv,
+    "MPI_LOCALRANKID"sv,
+    "OMPI_APP_CTX_NUM_PROCS"sv,
+    "OMPI_ARGV"sv,
+    "OMPI_COMMAND"sv,
+    "OMPI_COMM_WORLD_*"sv,
+    "OMPI_FILE_LOCATION"sv,
+    "OMPI_FIRST_RANKS"sv,
+    "OMPI_MCA_ess*"sv,
+    "OMPI_MCA_initial_wdir"sv,
+    "OMPI_MCA_num_procs"sv,
+    "OMPI_MCA_orte_*"sv,
+    "OMPI_MCA_pmix"sv,
+    "OMPI_NUM_APP_CTX"sv,
+    "OMPI_UNIVERSE_SIZE"sv,
+    "PMIX_*"sv,
+    "PMI_*"sv,
+    "PRTE_LAUNCHED"sv,
+    "SLURMD_NODENAME"sv,
+    "SLURM_CPU_BIND*"sv,
+    "SLURM_GTIDS"sv,
+    "SLURM_LAUNCH_NODE_IPADDR"sv,
+    "SLURM_LOCALID"sv,
+    "SLURM_MEM_BIND*"sv,
+    "SLURM_NODEID"sv,
+    "SLURM_PMIX*"sv,
+    "SLURM_PROCID"sv,
+    "SLURM_SRUN_COMM_*"sv,
+    "SLURM_STEP*"sv,
+    "SLURM_TASK_PID"sv,
+    "SLURM_TOPOLOGY_ADDR*"sv,
+    "TORCHELASTIC_*"sv,
+};
+
+// Users' own settings, which the prefixes above would catch.
+constexpr std::array kept_variables{"PMIX_MCA_*"sv, "PMIX_INSTALL_PREFIX"sv, "PMIX_PREFIX"sv,
+                                    "PMI_DEBUG"sv};
+
+constexpr std::array node_variables{
+    "CUDA_VISIBLE_DEVICES"sv, "GPU_DEVICE_ORDINAL"sv, "HIP_VISIBLE_DEVICES"sv, "HOSTNAME"sv,
+    "ROCR_VISIBLE_DEVICES"sv, "SLURM_CPUS_ON_NODE"sv, "SLURM_GPUS_ON_NODE"sv,  "SLURM_JOB_GPUS"sv,
+    "ZE_AFFINITY_MASK"sv,
+};
+
+template <class Patterns>
+bool named_by(const Patterns& patterns, std::string_view name) {
+    return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+        return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                      : name == pattern;
+    });
+}
+
+bool app_sets(const App& app, std::string_view name) {
+    return std::ranges::any_of(app.env,
+                               [&](const auto& entry) { return variable_name(entry) == name; });
+}
+
+}  // namespace
+
+std::vector<std::string_view> environment_entries(std::string_view block) {
+    auto entries = split(block, '\0');
+    std::erase(entries, "");
+    return entries;
+}
+
+std::string_view variable_name(std::string_view entry) { return entry.substr(0, entry.find('=')); }
+
+bool belongs_to_task(std::string_view name) {
+    return named_by(task_variables, name) && !named_by(kept_variables, name);
+}
+
+std::vector<std::string_view> overlay(const std::vector<std::string_view>& base,
+                                      const std::vector<std::string>& over) {
+    std::unordered_map<std::string_view, const std::string*> last;
+    for (const auto& entry : over) last[variable_name(entry)] = &entry;
+    std::vector<std::string_view> entries;
+    entries.reserve(base.size() + over.size());
+    for (const auto entry : base) {
+        if (!last.contains(variable_name(entry))) entries.push_back(entry);
+    }
+    for (const auto& entry : over) {
+        if (last[variable_name(entry)] == &entry) entries.emplace_back(entry);
+    }
+    return entries;
+}
+
+std::vector<std::string_view> app_environment(std::string_view block, const App& app) {
+    auto inherited = environment_entries(block);
+    // A spawn brings a parent's port in its app's variables. An inherited one is somebody else's.
+    std::erase_if(inherited, [](auto entry) { return variable_name(entry) == "OMPI_PARENT_PORT"; });
+    auto entries = overlay(inherited, app.env);
+    std::erase_if(entries, [](auto entry) { return belongs_to_task(variable_name(entry)); });
+    return entries;
+}
+
+std::string rehome_environment(std::string_view block, std::string_view own_block) {
+    std::string rehomed;
+    for (const auto entry : environment_entries(block)) {
+        if (!named_by(node_variables, variable_name(entry))) rehomed += concat(entry, '\0');
+    }
+    for (const auto entry : environment_entries(own_block)) {
+        if (named_by(node_variables, variable_name(entry))) rehomed += concat(entry, '\0');
+    }
+    return rehomed;
+}
+
+std::vector<std::string> rank_variables(const Launch& launch, const LocalRank& rank,
+                                        const SessionContact& session) {
+    std::vector<std::string> variables{
+        concat("COVEY_JOB=", launch.layout.job),
+        concat("COVEY_RANK=", rank.rank),
+        concat("COVEY_SIZE=", launch.layout.size),
+        concat("COVEY_LOCAL_RANK=", rank.place.local_rank),
+        concat("COVEY_LOCAL_SIZE=", launch.ranks.size()),
+        concat("COVEY_SESSION=", session.name),
+        concat("COVEY_CONTACT=", session.socket),
+        concat("COVEY_JOB_TMPDIR=", session.job_folder),
+        concat("RANK=", rank.rank),
+        concat("WORLD_SIZE=", launch.layout.size),
+        concat("LOCAL_RANK=", rank.place.local_rank),
+        concat("LOCAL_WORLD_SIZE=", launch.ranks.size()),
+    };
+    // A meeting point that the user gave for this very job stands.
+    const auto& app = launch.apps.at(rank.place.app);
+    if (!app_sets(app, "MASTER_ADDR")) variables.push_back("MASTER_ADDR=" + launch.master_address);
+    if (!app_sets(app, "MASTER_PORT"))
+        variables.push_back(concat("MASTER_PORT=", launch.master_port));
+
+    if (!rank.place.gpus.empty()) {
+        std::vector<std::string> gpus;
+        for (const auto& peer : launch.ranks) {
+            gpus.insert(gpus.end(), peer.place.gpus.begin(), peer.place.gpus.end());
+        }
+        variables.push_back("CUDA_VISIBLE_DEVICES=" + join(gpus, ","));
+    }
+    return variables;
+}
+
+}  // namespace covey::jobs

@@ -1,0 +1,42 @@
+// What a rank finds in its environment.
+//
+// In rising precedence: the caller's variables, its app's, and those that covey gives it. What
+// belongs to the caller's own launcher or task is left out of the first two.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/jobs/launch.hpp"
+
+namespace covey::jobs {
+
+// "NAME=value" for each entry of a block of "NAME=value\0".
+std::vector<std::string_view> environment_entries(std::string_view block);
+std::string_view variable_name(std::string_view entry);
+
+// Whether a variable describes the launcher or task that the caller runs under.
+bool belongs_to_task(std::string_view name);
+
+// The entries of `base` that `over` does not name, then those of `over`, of which the last wins.
+std::vector<std::string_view> overlay(const std::vector<std::string_view>& base,
+                                      const std::vector<std::string>& over);
+
+// What all ranks of an app start from.
+std::vector<std::string_view> app_environment(std::string_view block, const App& app);
+
+// For a job that came from another node: takes what describes a node from this one's environment.
+std::string rehome_environment(std::string_view block, std::string_view own_block);
+
+struct SessionContact {
+    std::string name;
+    std::string socket;
+    std::string job_folder;
+};
+
+// covey's and torchrun's variables for one rank.
+std::vector<std::string> rank_variables(const Launch& launch, const LocalRank& rank,
+                                        const SessionContact& session);
+
+}  // namespace covey::jobs

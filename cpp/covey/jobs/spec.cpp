@@ -1,0 +1,60 @@
+#include "covey/jobs/spec.hpp"
+
+#include "covey/base/error.hpp"
+
+namespace covey::jobs {
+namespace {
+
+void check_no_nul(std::string_view text, std::string_view what) {
+    if (text.find('\0') != std::string_view::npos) {
+        fail(Code::invalid_argument, what, ' ', quote(text), " holds a NUL byte; remove it");
+    }
+}
+
+void check_app(const App& app) {
+    if (app.command.empty()) fail(Code::invalid_argument, "the command is empty; name a program");
+    for (const auto& word : app.command) check_no_nul(word, "the argument");
+    check_no_nul(app.cwd, "the folder");
+    for (const auto& entry : app.env) {
+        check_no_nul(entry, "the variable");
+        if (entry.starts_with('=') || entry.find('=') == std::string::npos) {
+            fail(Code::invalid_argument, "the variable ", quote(entry),
+                 " needs a name and a value");
+        }
+    }
+}
+
+}  // namespace
+
+void check(const Spec& spec) {
+    if (spec.apps.empty() || spec.apps.size() != spec.mapping.apps.size()) {
+        fail(Code::invalid_argument, "the command is empty; name a program");
+    }
+    for (const auto& app : spec.apps) check_app(app);
+    if (spec.name.size() > max_job_name_bytes) {
+        fail(Code::invalid_argument, "a job's name has at most ", max_job_name_bytes, " bytes");
+    }
+    check_no_nul(spec.output_dir, "the folder");
+    if (spec.input.kind == InputKind::file) check_no_nul(spec.input.data, "the file");
+    // Written so that NaN fails too.
+    const double timeout = spec.timeout_seconds.value_or(1);
+    const bool timeout_fits = timeout > 0 && timeout <= max_seconds;
+    const bool grace_fits = spec.grace_seconds >= 0 && spec.grace_seconds <= max_seconds;
+    if (!timeout_fits) {
+        fail(Code::invalid_argument, "the timeout must be above 0 and at most 1e9 seconds");
+    }
+    if (!grace_fits) fail(Code::invalid_argument, "the grace must be from 0 to 1e9 seconds");
+    if (spec.mpi > Mpi::none || spec.input.kind > InputKind::inherited) {
+        fail(Code::invalid_argument, "the job has an option that this covey does not know");
+    }
+
+    std::uint64_t size = 0;
+    for (const auto& app : spec.mapping.apps)
+        size += app.ranks == 0 ? mapping::max_ranks : app.ranks;
+    if (spec.input.rank != ProcessName::any && spec.input.rank >= size) {
+        fail(Code::invalid_argument, "stdin cannot go to rank ", spec.input.rank, " in a job of ",
+             counted(size, "rank"), "; ranks count from 0");
+    }
+}
+
+}  // namespace covey::jobs

@@ -1,0 +1,51 @@
+// Finding and ending everything below this process, which must be a subreaper.
+#pragma once
+
+#include <sys/types.h>
+
+#include <ctime>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+struct rusage;
+
+namespace covey::os {
+
+// Orphaned descendants become this process's children instead of init's.
+void become_subreaper();
+bool has_children();
+
+struct Descendant {
+    pid_t pid = 0;
+    pid_t parent = 0;
+    pid_t group = 0;
+};
+
+// Parents come before their children. The spared and all below them are left out.
+std::vector<Descendant> find_descendants(const std::set<pid_t>& spared = {});
+
+// The files in /dev/shm that processes would have removed, had they not been killed.
+class SharedMemoryFiles {
+public:
+    // Only files made from now on count.
+    SharedMemoryFiles();
+
+    // Notes the files that a process has mapped as shared memory.
+    void note(pid_t process);
+    // Removes the noted files that no process has open or mapped any more.
+    void remove_unused();
+
+private:
+    timespec since_{};
+    std::set<std::string> paths_;
+};
+
+using Reaped = std::function<void(pid_t child, int wait_status, const rusage& usage)>;
+
+// Kills and reaps until no descendant is left, but for the spared and any that may not be
+// signalled.
+void kill_descendants(std::set<pid_t> spared, SharedMemoryFiles& files, const Reaped& reaped = {});
+
+}  // namespace covey::os

@@ -1,0 +1,53 @@
+#include "covey/runtime/children.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "covey/jobs/status.hpp"
+
+namespace covey::runtime {
+
+Children::Children(net::Loop& loop, std::set<pid_t> foreign)
+    : foreign_(std::move(foreign)), signals_(loop, {SIGCHLD}, [this](int, bool) { reap(); }) {}
+
+pid_t Children::start(const os::Command& command, Exited exited) {
+    const pid_t child = os::spawn(command);
+    known_[child] = std::move(exited);
+    return child;
+}
+
+void Children::reap() {
+    int status = 0;
+    for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+        foreign_.erase(child);
+        const auto known = known_.extract(child);
+        if (!known || !known.mapped()) continue;
+        known.mapped()(WIFSIGNALED(status) ? jobs::exit_status::signal_base + WTERMSIG(status)
+                                           : WEXITSTATUS(status));
+    }
+}
+
+void Children::end(pid_t child) {
+    if (known_.erase(child) == 0) return;
+    ::kill(child, SIGKILL);
+    os::wait_for(child);
+}
+
+void Children::end_strays(os::SharedMemoryFiles& files) {
+    auto spared = foreign_;
+    for (const auto& [child, exited] : known_) spared.insert(child);
+    os::kill_descendants(std::move(spared), files);
+}
+
+void Children::end_all_but(const std::set<pid_t>& spared) {
+    // Looking for strays means reading all of /proc, which a plain launch is spared.
+    if (std::erase_if(known_, [&](const auto& child) { return !spared.contains(child.first); }) >
+        0) {
+        os::SharedMemoryFiles none;
+        end_strays(none);
+    }
+}
+
+}  // namespace covey::runtime

@@ -1,0 +1,63 @@
+// Carries out what control::Head decides, and brings it the events of links and of the clock.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "covey/client/name_directory.hpp"
+#include "covey/control/head.hpp"
+#include "covey/runtime/client_links.hpp"
+#include "covey/runtime/job_files.hpp"
+#include "covey/runtime/station.hpp"
+
+namespace covey::runtime {
+
+class HeadDriver final : control::HeadEffects {
+public:
+    // One link for each node's agent. `over` is told when the session has stopped.
+    HeadDriver(Station& station, mapping::Cluster cluster,
+               std::vector<std::unique_ptr<net::Link>> agents, std::function<void()> over);
+
+    ClientLinks& clients() { return clients_; }
+    void stop(int signal) { head_.stop(signal); }
+
+private:
+    double now() override { return steady_seconds(); }
+    double wall_time() override;
+    void wake_at(double time) override;
+    void send(NodeId node, const wire::ToAgent& message) override;
+    void send(ClientId client, std::uint32_t lane, const wire::ToClient& message) override {
+        clients_.send(client, lane, message);
+    }
+    void write_spool(JobId job, std::uint64_t offset, std::string_view bytes) override {
+        spools_.write(job, offset, bytes);
+    }
+    std::string read_spool(JobId job, std::uint64_t offset, std::size_t size) override {
+        return spools_.read(job, offset, size);
+    }
+    std::unique_ptr<control::OutputFiles> open_output(const std::string& folder,
+                                                      const jobs::Status& job) override {
+        return open_output_files(folder, job);
+    }
+    control::InputFile open_input(const std::string& path) override {
+        return open_input_file(path);
+    }
+    void when_names_released(std::function<void()> then) override {
+        names_->when_released(std::move(then));
+    }
+    void session_over() override { over_(); }
+
+    std::unique_ptr<Service> make_names(Outbox& outbox);
+
+    Station& station_;
+    std::vector<std::unique_ptr<net::Link>> agents_;  // null once lost
+    std::function<void()> over_;
+    net::Timer timer_;
+    Spools spools_;
+    client::NameDirectory* names_ = nullptr;  // the head owns it
+    control::Head head_;
+    ClientLinks clients_;
+};
+
+}  // namespace covey::runtime

@@ -1,0 +1,42 @@
+#include "covey/runtime/station.hpp"
+
+#include <csignal>
+
+#include "covey/os/rank_process.hpp"
+#include "covey/os/signals.hpp"
+
+namespace covey::runtime {
+namespace {
+
+std::set<pid_t> take_charge_of_children() {
+    // The last three come with a failed write or a broken lease, which are reported as errors
+    // anyway.
+    os::block_signals({SIGCHLD, SIGPIPE, SIGXFSZ, SIGIO});
+    os::become_subreaper();
+    std::set<pid_t> foreign;
+    for (const auto& process : os::find_descendants()) foreign.insert(process.pid);
+    return foreign;
+}
+
+}  // namespace
+
+Station::Station(const os::SessionFiles& session_files, int lifeline)
+    : files(session_files),
+      callers_open_file_limit(os::raise_open_file_limit()),
+      foreign_children_(take_charge_of_children()),
+      first_shepherd_(fork_shepherd(files, lifeline)),
+      children(loop, foreign_children_),
+      shepherds(loop, children, files, std::move(first_shepherd_)) {
+    os::create_session_folder(files);
+}
+
+double steady_seconds() {
+    return std::chrono::duration<double>(net::Clock::now().time_since_epoch()).count();
+}
+
+net::Clock::time_point steady_time(double seconds) {
+    return net::Clock::time_point(
+        std::chrono::ceil<net::Clock::duration>(std::chrono::duration<double>(seconds)));
+}
+
+}  // namespace covey::runtime

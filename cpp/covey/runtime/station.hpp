@@ -1,0 +1,37 @@
+// What every long-lived covey process has, whichever roles it plays: a loop, children, shepherds
+// and the session's folder on its node. When it goes, so do all its descendants and those files.
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "covey/net/loop.hpp"
+#include "covey/os/session_folder.hpp"
+#include "covey/runtime/children.hpp"
+#include "covey/runtime/shepherd_pool.hpp"
+
+namespace covey::runtime {
+
+class Station {
+public:
+    // Create it before any thread. `lifeline` is a descriptor that no child may hold, or -1.
+    Station(const os::SessionFiles& session_files, int lifeline);
+
+    os::SessionFiles files;
+    std::uint64_t callers_open_file_limit;  // which ranks get back
+
+private:
+    std::set<pid_t> foreign_children_;
+    ShepherdProcess first_shepherd_;
+
+public:
+    net::Loop loop;
+    Children children;
+    ShepherdPool shepherds;
+};
+
+// Seconds on the loop's clock, as the decisions count time.
+double steady_seconds();
+net::Clock::time_point steady_time(double seconds);
+
+}  // namespace covey::runtime
