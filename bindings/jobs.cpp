@@ -10,28 +10,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-py::bytes encode_mapping_request(
-    std::vector<std::pair<std::uint32_t, Words>> apps, bool alone, std::uint32_t cpus_per_rank,
-    std::uint32_t gpus_per_rank, std::string map_by, std::string rank_by, std::string bind_to,
-    std::optional<bool> oversubscribe, bool nolocal,
-    std::vector<std::tuple<std::string, std::vector<std::uint32_t>, Words>> placement) {
-    using mapping::Oversubscribe;
-    mapping::Request request{.tenancy = alone ? mapping::Tenancy::alone : mapping::Tenancy::shared,
-                             .cpus_per_rank = cpus_per_rank,
-                             .gpus_per_rank = gpus_per_rank,
-                             .map_by = std::move(map_by),
-                             .rank_by = std::move(rank_by),
-                             .bind_to = std::move(bind_to),
-                             .nolocal = nolocal};
-    if (oversubscribe)
-        request.oversubscribe = *oversubscribe ? Oversubscribe::yes : Oversubscribe::no;
-    for (auto& [ranks, hosts] : apps) request.apps.push_back({ranks, std::move(hosts)});
-    for (auto& [node, cpus, gpus] : placement) {
-        request.placement.push_back({std::move(node), std::move(cpus), std::move(gpus)});
-    }
-    return encode(request);
-}
-
 py::bytes encode_submit(StreamId stream, std::vector<std::tuple<Words, Words, std::string>> apps,
                         std::string_view request, std::string name, std::uint8_t mpi,
                         std::pair<std::uint8_t, std::string> input, std::string output_dir,
@@ -149,7 +127,6 @@ void register_output(py::module_& module) {
 void register_jobs(py::module_& module) {
     register_status(module);
     register_output(module);
-    module.def("encode_mapping_request", &encode_mapping_request);
     module.def("encode_submit", &encode_submit);
     module.def("encode_job", [](JobId job) { return py::bytes(encode(jobs::JobRef{job})); });
     module.def("decode_job", [](std::string_view body) { return decode<jobs::JobRef>(body).job; });

@@ -28,6 +28,7 @@ PYBIND11_MODULE(_core, module) {
 
     register_connection(module);
     register_jobs(module);
+    register_mapping(module);
     register_peers(module);
     register_names(module);
 }

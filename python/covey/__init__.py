@@ -20,6 +20,7 @@ from covey._job import Job
 from covey._lines import Line
 from covey._names import Names, Publication
 from covey._placement import Place, Placement
+from covey._plan import plan
 from covey._process_name import ProcessName
 from covey._rank import Rank, init
 from covey._results import JobFailed, JobResult, RankResult
@@ -59,6 +60,7 @@ __all__ = [
     "Timeout",
     "attach",
     "init",
+    "plan",
     "run",
     "sessions",
 ]

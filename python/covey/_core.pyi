@@ -99,19 +99,6 @@ class OutputCollector:
 class LineSplitter:
     def add(self, chunks: bytes, last: bool, /) -> list[tuple[str, int, bool]]: ...
 
-def encode_mapping_request(
-    apps: list[tuple[int, list[bytes]]],
-    alone: bool,
-    cpus_per_rank: int,
-    gpus_per_rank: int,
-    map_by: bytes,
-    rank_by: bytes,
-    bind_to: bytes,
-    oversubscribe: bool | None,
-    nolocal: bool,
-    placement: list[tuple[bytes, list[int], list[bytes]]],
-    /,
-) -> bytes: ...
 def encode_submit(
     stream: int,
     apps: list[tuple[list[bytes], list[bytes], bytes]],
@@ -139,6 +126,30 @@ def decode_ended(body: bytes, /) -> tuple[JobStatus, bytes] | None: ...
 def decode_output_page(body: bytes, /) -> tuple[bytes, int, bool]: ...
 def decode_nodes(body: bytes, /) -> list[tuple[str, int, int, int, str]]: ...
 def printable(text: bytes, /) -> str: ...
+
+# Mapping
+
+def encode_mapping_request(
+    apps: list[tuple[int, list[bytes]]],
+    alone: bool,
+    cpus_per_rank: int,
+    gpus_per_rank: int,
+    map_by: bytes,
+    rank_by: bytes,
+    bind_to: bytes,
+    oversubscribe: bool | None,
+    nolocal: bool,
+    placement: list[tuple[bytes, list[int], list[bytes]]],
+    /,
+) -> bytes: ...
+
+# These two take a request, and a session's hosts, hostfile and slots.
+def fit_session_to_job(
+    request: bytes, given: tuple[list[bytes], bytes, int | None], /
+) -> tuple[list[str], bytes]: ...
+def plan_placement(
+    request: bytes, given: tuple[list[bytes], bytes, int | None], topology: bytes, /
+) -> tuple[list[tuple[int, str, int, list[int], list[str]]], list[list[list[int]]]]: ...
 
 # Peers
 

@@ -18,7 +18,7 @@ from covey._errors import Disconnected, Error
 from covey._future import Future
 from covey._job_calls import Method
 from covey._lines import Lines
-from covey._placement import Place, Placement
+from covey._placement import Placement, placement_of
 from covey._results import JobResult, failure_of, result_of
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -94,10 +94,7 @@ class Job(Future[JobResult]):
         """Where the ranks of its latest attempt run."""
         if not (places := status.places if (status := self._status()) else None):
             return None
-        return Placement(
-            Place(rank, app, node, local_rank, cpus or None, gpus)
-            for rank, (app, node, local_rank, cpus, gpus) in enumerate(places)
-        )
+        return placement_of(places)
 
     def running(self) -> bool:
         return not self.done() and self.state == "running"

@@ -20,7 +20,6 @@ from covey._arguments import (
     WrongType,
     absolute_path,
     choice,
-    host_list,
     refuse_unknown,
     seconds,
     text,
@@ -90,9 +89,7 @@ class Session:
             b"" if name is None else text("name", name),
             bool(detach),
             not self._private,
-            host_list(hosts),
-            b"" if hostfile is None else absolute_path("hostfile", hostfile),
-            None if slots is None else whole_number("slots", slots, 1),
+            *_submission.host_options(hosts, hostfile, slots),
             text("launcher", launcher),
         )
         self._adopt(Connection(core, owns_head=not detach))
@@ -230,7 +227,7 @@ class Session:
         body = _core.encode_submit(
             job._stream,
             programs,
-            request,
+            self._fitted(request),
             job_name,
             choice("mpi", mpi, _submission.MPI_CHOICES),
             _submission.input_of(stdin),
@@ -384,6 +381,9 @@ class Session:
         if concurrent.futures.wait(jobs, deadline.left()).not_done:
             raise Timeout
 
+    def _fitted(self, request: bytes) -> bytes:
+        return request
+
     def _leave(self) -> None:
         if not self._link.owns_head:
             self._link.flush()
@@ -401,6 +401,10 @@ class Session:
 
 class _PrivateSession(Session):
     _private = True
+    _given: tuple[list[bytes], bytes, int | None]
+
+    def _fitted(self, request: bytes) -> bytes:
+        return _core.fit_session_to_job(request, self._given)[1]
 
 
 def run(
@@ -422,5 +426,16 @@ def run(
     if not options.keys() <= set(_SUBMIT_OPTIONS):
         refuse_unknown(options, (*_SUBMIT_OPTIONS, "hostfile", "slots", "launcher"))
     hosts = options.pop("hosts", None)
+    given = _submission.host_options(hosts, hostfile, slots)
+    # Apps, a rankfile or a placement may name the hosts instead.
+    request = _submission.request_of(
+        _submission.apps_of(command, options.get("ranks", 1)),
+        alone=True,
+        cpus_per_rank=options.get("cpus_per_rank", 1),
+        map_by=options.get("map_by"),
+        placement=options.get("placement"),
+    )
+    hosts = _core.fit_session_to_job(request, given)[0] or None
     with _PrivateSession(hosts=hosts, hostfile=hostfile, slots=slots, launcher=launcher) as session:
+        session._given = given
         return session.run(command, **options)

@@ -140,6 +140,17 @@ def request_of(
     )
 
 
+def host_options(
+    hosts: object, hostfile: object, slots: object
+) -> tuple[list[bytes], bytes, int | None]:
+    """The options that choose a session's nodes, as `_core` takes them."""
+    return (
+        host_list(hosts),
+        b"" if hostfile is None else absolute_path("hostfile", hostfile),
+        None if slots is None else whole_number("slots", slots, 1),
+    )
+
+
 def input_of(stdin: object) -> tuple[int, bytes]:
     if stdin is None:
         return _NO_INPUT, b""

@@ -184,9 +184,14 @@ void read_mapping_file(mapping::Request& request) {
 
 void fit_session_to_job(wire::SessionOptions& options, mapping::Request& request) {
     const auto policy = mapping::parse_policy(request);
-    if (policy.layout == mapping::Layout::seq && policy.file_name.empty() &&
-        !options.hostfile.empty()) {
-        request.file_text = mapping_file_text(options.hostfile, "hostfile");
+    // Merging a session's hosts loses the order that seq needs, so the job keeps the list.
+    if (policy.layout == mapping::Layout::seq && request.file_text.empty()) {
+        for (const auto& mention : mapping::parse_host_list(options.hosts)) {
+            request.file_text += text_of(mention) + '\n';
+        }
+        if (options.hosts.empty() && !options.hostfile.empty()) {
+            request.file_text = mapping_file_text(options.hostfile, "hostfile");
+        }
     }
     std::vector<std::string> named;
     bool narrows = true;
