@@ -1,5 +1,7 @@
 """Placements worked out without a session."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Never
 
