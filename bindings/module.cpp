@@ -31,4 +31,6 @@ PYBIND11_MODULE(_core, module) {
     register_mapping(module);
     register_peers(module);
     register_names(module);
+    register_registry(module);
+    register_registry_reader(module);
 }

@@ -10,5 +10,7 @@ void register_jobs(pybind11::module_& module);
 void register_mapping(pybind11::module_& module);
 void register_peers(pybind11::module_& module);
 void register_names(pybind11::module_& module);
+void register_registry(pybind11::module_& module);
+void register_registry_reader(pybind11::module_& module);
 
 }  // namespace covey::bindings

@@ -1,5 +1,6 @@
 """covey runs parallel jobs, and gives them a shared registry and a name service."""
 
+from covey._absent import ABSENT
 from covey._attach import SessionInfo, attach, sessions
 from covey._errors import (
     AlreadyExists,
@@ -23,18 +24,26 @@ from covey._placement import Place, Placement
 from covey._plan import plan
 from covey._process_name import ProcessName
 from covey._rank import Rank, init
+from covey._registry import Batch, Container, Registry, Segment
+from covey._registry_rows import Event, Firing, Record, Watch
+from covey._registry_watches import Subscription, Trigger
 from covey._results import JobFailed, JobResult, RankResult
 from covey._session import Node, Session, run
 from covey._submission import App
 from covey._table import Table
 
 __all__ = [
+    "ABSENT",
     "AlreadyExists",
     "App",
+    "Batch",
     "Cancelled",
     "Conflict",
+    "Container",
     "Disconnected",
     "Error",
+    "Event",
+    "Firing",
     "Future",
     "InvalidArgument",
     "Job",
@@ -54,10 +63,16 @@ __all__ = [
     "Publication",
     "Rank",
     "RankResult",
+    "Record",
+    "Registry",
+    "Segment",
     "Session",
     "SessionInfo",
+    "Subscription",
     "Table",
     "Timeout",
+    "Trigger",
+    "Watch",
     "attach",
     "init",
     "plan",

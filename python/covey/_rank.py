@@ -20,6 +20,7 @@ from covey._session import Session
 
 if TYPE_CHECKING:
     from covey._names import Names
+    from covey._registry import Registry
 
 
 class Rank:
@@ -63,6 +64,11 @@ class Rank:
         self.cpus = cpus or None
         self.local_size = len(local_ranks)
         self.local_peers = [rank for rank in local_ranks if rank != self.rank]
+
+    @property
+    def registry(self) -> Registry:
+        """The session's registry."""
+        return self._own_session.registry
 
     @property
     def names(self) -> Names:

@@ -32,6 +32,7 @@ from covey._job import Job
 from covey._job_calls import Method
 from covey._names import Names
 from covey._placement import Place
+from covey._registry import Registry
 from covey._results import JobResult
 from covey._submission import Command, Mpi, Ranks, Stdin, StrPath, SubmitOptions, Word
 from covey._table import Table
@@ -126,6 +127,11 @@ class Session:
         if self._link.has_server:
             return Path(self._link.core.folder)
         return self._link.private_folder()
+
+    @cached_property
+    def registry(self) -> Registry:
+        """The state that the session's scripts and ranks share."""
+        return Registry._over(self._link)
 
     @cached_property
     def names(self) -> Names:

@@ -1,9 +1,14 @@
-// Holds a transaction's notices until it commits, and then pushes them within each watcher's
-// credit. A notice is encoded once, however many get it.
+// Holds a transaction's notices until it commits, and then passes them on. A notice is encoded
+// once, however many get it.
+//
+// A watcher with a callback has its notices pushed, within its credit. Any other watcher comes to
+// read them: while it is busy they collect here at no cost in system calls, and it then takes many
+// at once, on the thread that wants them.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "covey/registry/watch.hpp"
@@ -15,27 +20,25 @@ public:
     explicit Mailroom(Outbox& outbox) : outbox_(outbox) {}
 
     // Throws invalid_argument if the notice would not fit in a message.
-    Watcher::Parcel wrap(const Notice& notice);
-    Watcher::Parcel wrap_again(std::string_view encoded);
-    [[nodiscard]] std::string_view contents(const Watcher::Parcel& parcel) const {
-        return std::string_view(notices_).substr(parcel.offset, parcel.size);
-    }
-    void stage(Watcher& watcher, const Watcher::Parcel& parcel);
-    void stage_for_all(const Watch& watch, const Watcher::Parcel& parcel);
+    static Parcel wrap(const Notice& notice);
+    void stage(Watcher& watcher, const Parcel& parcel);
+    void stage_for_all(const Watch& watch, const Parcel& parcel);
 
-    // Returns the watchers that ran out of credit. They have been told.
+    // Returns the watchers that have overflowed. That is their last notice.
     std::vector<Watcher*> send();
     void discard();
 
+    void read(const Call& call, Watcher& watcher, std::uint64_t serial);
+    void abandon(const Call& call);
+    void turn_readers_away(Watcher& watcher);
+
 private:
-    bool send_to(Watcher& watcher);
-    void add_to_push(const Watcher& watcher, std::string_view notice);
-    void finish_push(const Watcher& watcher);
+    void push_backlog(Watcher& watcher);
+    void answer_readers(Watcher& watcher);
 
     Outbox& outbox_;
-    std::string notices_;
     std::vector<Watcher*> addressees_;
-    std::string push_;
+    boost::unordered_flat_map<std::pair<ClientId, std::uint64_t>, Watcher*> held_reads_;
 };
 
 }  // namespace covey::registry

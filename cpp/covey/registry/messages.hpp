@@ -5,6 +5,7 @@
 // Enumerators and the alternatives of variants travel on the wire by position: append only.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -25,10 +26,18 @@ inline constexpr std::size_t max_request_bytes = 1024 * mebibyte;
 inline constexpr std::uint64_t default_unread_limit = 65536;
 inline constexpr std::uint64_t max_unread_bytes = 256 * mebibyte;
 
+inline void check_message_size(std::size_t size, std::string_view what) {
+    if (size > max_request_bytes) {
+        fail(Code::invalid_argument, what, " may hold at most ", max_request_bytes / mebibyte,
+             " MiB; do the work in parts");
+    }
+}
+
 enum class Method : std::uint8_t {
     execute,  // Command -> its result
     batch,    // vector<Command> -> vector<string_view> of results. All or nothing; no Wait
     credit,   // Credit -> Nothing
+    read,     // Read -> vector<Notice>
 };
 
 // The inverses follow in the same order.
@@ -172,7 +181,8 @@ struct Subscribe {  // -> the watch's id
     // trigger's id yet gives the stream on which it watches it.
     WatchId after = 0;
     StreamId after_stream = 0;
-    COVEY_FIELDS(stream, filter, existing, limit, name, after, after_stream)
+    bool pushed = true;  // otherwise notices wait for a Read
+    COVEY_FIELDS(stream, filter, existing, limit, name, after, after_stream, pushed)
 };
 
 struct Condition {
@@ -188,10 +198,11 @@ struct SetTrigger {  // -> the watch's id
     StreamId stream = 0;
     Condition condition;
     std::string_view name;
-    COVEY_FIELDS(stream, condition, name)
+    bool pushed = true;
+    COVEY_FIELDS(stream, condition, name, pushed)
 };
 
-struct Leave {  // -> None, even if that stream has ended
+struct Leave {  // drops what is unread -> None, even if that stream has ended
     StreamId stream = 0;
     COVEY_FIELDS(stream)
 };
@@ -229,7 +240,7 @@ struct Command {
     COVEY_FIELDS(segment, tokens, operation)
 };
 
-// ---- Pushes. Each is a vector<Notice>.
+// ---- What watchers are told. A push is a vector<Notice>.
 
 struct Event {
     EventKind kind = EventKind::add;
@@ -251,9 +262,18 @@ struct Firing {
 // An Error, cancelled or overflow, is the last notice of its stream.
 using Notice = std::variant<Event, Firing, Error>;
 
-// A stream starts with credit for `limit` notices and max_unread_bytes, and overflows when either
-// is spent. Each notice but an existing event costs 1 and its size in the push (with the four
-// bytes of its length). A watcher returns that as it reads.
+// Waits for notices, and gives the oldest. `serial` counts the answers that the caller has taken
+// in, so one that was lost to an interrupt is given again; an older serial gets no notices.
+// After a stream's last notice, the caller leaves it.
+struct Read {
+    StreamId stream = 0;
+    std::uint64_t serial = 0;
+    COVEY_FIELDS(stream, serial)
+};
+
+// A pushed stream starts with credit for `limit` notices and max_unread_bytes, and overflows when
+// either is spent. Each notice but an existing event costs 1 and its size in the push (with the
+// four bytes of its length). The watcher returns that as it goes along.
 struct Credit {
     StreamId stream = 0;
     std::uint64_t notices = 0;
@@ -261,13 +281,11 @@ struct Credit {
     COVEY_FIELDS(stream, notices, bytes)
 };
 
-// What ends a stream whose watcher has fallen too far behind.
-inline Error overflow_error(std::uint64_t last_revision) {
-    return {
-        Code::overflow,
-        concat("too many events were left unread, and those after revision ", last_revision,
-               " are lost; read faster, raise the limit, or subscribe again with existing=True"),
-        {last_revision}};
+// How many notices a watcher takes at a time, and so by how much it may outrun its limit.
+constexpr std::uint64_t reading_step(std::uint64_t limit) {
+    return std::clamp<std::uint64_t>(limit / 128, 1, 1024);
 }
+
+inline Error watcher_has_left() { return {Code::cancelled, "this watch was cancelled"}; }
 
 }  // namespace covey::registry

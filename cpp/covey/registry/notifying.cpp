@@ -59,11 +59,11 @@ void Watches::announce(std::string_view key, ValueView value,
                                        : EventKind::change;
     const Event event{kind,   attended_.container->tokens(), key, value,
                       before, store_.writing_revision()};
-    std::optional<Watcher::Parcel> parcel;
+    Parcel parcel;
     for (const Watch* subscription : candidates_) {
         if (!passes_filters(*subscription->definition.filter, event)) continue;
-        if (!parcel) parcel = mailroom_.wrap(event);
-        mailroom_.stage_for_all(*subscription, *parcel);
+        if (!parcel) parcel = Mailroom::wrap(event);
+        mailroom_.stage_for_all(*subscription, parcel);
     }
 }
 
@@ -76,7 +76,7 @@ void Watches::stage_existing(Watcher& watcher) {
         for (const auto& [key, value] : taken_pairs(selector, *place.container)) {
             const Event event{EventKind::existing, tokens, key, value, {}, store_.revision()};
             if (passes_value_filters(*definition.filter, event)) {
-                mailroom_.stage(watcher, mailroom_.wrap(event));
+                mailroom_.stage(watcher, Mailroom::wrap(event));
             }
         }
     }
@@ -105,9 +105,9 @@ void Watches::fire(Watch& trigger) {
     if (condition.snapshot)
         firing.records = store_.records(definition.segment, *condition.snapshot);
 
-    Watcher::Parcel parcel;
+    Parcel parcel;
     try {
-        parcel = mailroom_.wrap(std::move(firing));
+        parcel = Mailroom::wrap(std::move(firing));
     } catch (const Error&) {
         // The write is not to blame, and stands.
         end(trigger, {Code::overflow,
@@ -125,9 +125,9 @@ void Watches::fire(Watch& trigger) {
     if (condition.repeat) return;
     set_indexed(trigger, false);
     if (trigger.name.empty()) {
-        mark_leaving(*trigger.watchers.front());
+        mark(*trigger.watchers.front(), &Watcher::leaving);
     } else {
-        trigger.only_firing = mailroom_.contents(parcel);
+        trigger.only_firing = parcel;
     }
 }
 

@@ -6,16 +6,6 @@
 #include "covey/registry/waits.hpp"
 
 namespace covey::registry {
-namespace {
-
-void check_message_size(std::size_t size, std::string_view what) {
-    if (size > max_request_bytes) {
-        fail(Code::invalid_argument, what, " may hold at most ", max_request_bytes / mebibyte,
-             " MiB; do the work in parts");
-    }
-}
-
-}  // namespace
 
 class Service::State {
 public:
@@ -91,6 +81,7 @@ void Service::handle(const Call& call, std::uint8_t method, std::string_view bod
     switch (static_cast<Method>(method)) {
         case Method::execute: state_->execute(call, body); return;
         case Method::batch: state_->execute_batch(call, body); return;
+        case Method::read: state_->watches.read(call, decode<Read>(body)); return;
         case Method::credit:
             state_->watches.credit(call.client, decode<Credit>(body));
             state_->outbox.reply(call, {});
@@ -99,7 +90,10 @@ void Service::handle(const Call& call, std::uint8_t method, std::string_view bod
     codec::malformed();
 }
 
-void Service::abandon(const Call& call) { state_->waits.abandon(call); }
+void Service::abandon(const Call& call) {
+    state_->waits.abandon(call);
+    state_->watches.abandon(call);
+}
 
 void Service::client_left(ClientId client) {
     state_->waits.client_left(client);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <set>
@@ -24,25 +25,38 @@ struct Definition {
 
 struct Watch;
 
-struct Watcher {
-    // A notice among those of the open transaction.
-    struct Parcel {
-        std::size_t offset = 0;
-        std::size_t size = 0;
-        std::uint64_t revision = 0;
-        bool costs_credit = true;
-    };
+struct WrappedNotice {
+    std::string bytes;
+    std::uint64_t revision = 0;
+    bool costs_credit = false;
+};
+using Parcel = std::shared_ptr<const WrappedNotice>;
 
+struct Watcher {
     ClientId client = 0;
     StreamId stream = 0;
     ProcessName process;
+    bool pushed = false;
     bool wants_existing = false;
+    Watch* watch = nullptr;  // null once that has ended, while its last notices await a reader
+
+    // What the open transaction has in store.
+    std::vector<Parcel> staged;
+    bool leaving = false;    // its watch
+    bool dismissed = false;  // and its unread notices with it
+
     std::uint64_t notice_credit = default_unread_limit;
     std::int64_t byte_credit = max_unread_bytes;  // one large notice may overdraw it
+    std::uint64_t step = reading_step(default_unread_limit);
     std::uint64_t last_revision = 0;
-    Watch* watch = nullptr;
-    bool leaving = false;  // once the open transaction commits
-    std::vector<Parcel> staged;
+    std::deque<Parcel> backlog;
+
+    // Of one that reads. The last bundle is kept until the next is asked for.
+    std::vector<Call> readers;
+    std::uint64_t bundles_given = 0;
+    std::string_view last_bundle;  // into one of the next two
+    Parcel last_first;
+    std::string last_joined;
 };
 
 struct Watch {
@@ -61,7 +75,7 @@ struct Watch {
     // Of a trigger.
     bool due = false;             // to be evaluated when the open transaction commits
     bool held = false;            // the condition, when last evaluated
-    std::string only_firing;      // of a named one-shot, for those who join later
+    Parcel only_firing;           // of a named one-shot, for those who join later
     std::set<WatchId> followers;  // subscriptions that begin when it fires
 };
 

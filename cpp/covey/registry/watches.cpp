@@ -40,7 +40,7 @@ WatchId Watches::subscribe(const Call& call, std::string_view segment, Subscribe
     kinds.erase(std::unique(kinds.begin(), kinds.end()), kinds.end());
     prepare(command.filter.selector);
     if (const auto known = watchers_.find({call.client, command.after_stream});
-        command.after_stream != 0 && known != watchers_.end()) {
+        command.after_stream != 0 && known != watchers_.end() && known->second.watch != nullptr) {
         command.after = known->second.watch->id;
     }
     const auto first = watches_.find(command.after);
@@ -52,8 +52,9 @@ WatchId Watches::subscribe(const Call& call, std::string_view segment, Subscribe
         command.name,
         {.segment = segment, .filter = std::move(command.filter), .after = command.after});
     const bool is_new = watch.watchers.empty();
-    Watcher& watcher = join(watch, call, command.stream);
+    Watcher& watcher = join(watch, call, command.stream, command.pushed);
     watcher.notice_credit = command.limit;
+    watcher.step = reading_step(command.limit);
     watcher.wants_existing = command.existing;
     if (is_new) {
         if (Watch* trigger = awaited_trigger(watch)) {
@@ -83,12 +84,12 @@ WatchId Watches::set_trigger(const Call& call, std::string_view segment, Tokens 
         command.name,
         {.segment = segment, .condition = std::move(command.condition), .tokens = tokens});
     const bool is_new = watch.watchers.empty();
-    Watcher& watcher = join(watch, call, command.stream);
+    Watcher& watcher = join(watch, call, command.stream, command.pushed);
     if (is_new) {
         set_indexed(watch, true);
         mark_due(watch);
-    } else if (!watch.only_firing.empty()) {
-        mailroom_.stage(watcher, mailroom_.wrap_again(watch.only_firing));
+    } else if (watch.only_firing) {
+        mailroom_.stage(watcher, watch.only_firing);
     }
     return watch.id;
 }
@@ -113,23 +114,31 @@ Watch& Watches::find_or_create(std::string_view name, const Definition& definiti
     return watch;
 }
 
-Watcher& Watches::join(Watch& watch, const Call& call, StreamId stream) {
-    const auto [position, is_new] =
-        watchers_.try_emplace({call.client, stream}, Watcher{call.client, stream, call.process});
+Watcher& Watches::join(Watch& watch, const Call& call, StreamId stream, bool pushed) {
+    const auto [position, is_new] = watchers_.try_emplace(
+        {call.client, stream}, Watcher{call.client, stream, call.process, pushed});
     if (!is_new) fail(Code::system, "two watches have the same stream");
     Watcher& watcher = position->second;
     watcher.watch = &watch;
     watch.watchers.push_back(&watcher);
-    undo_.emplace_back([this, &watcher] { remove(watcher); });
+    undo_.emplace_back([this, &watcher] {
+        watcher.watch->watchers.pop_back();
+        watchers_.erase({watcher.client, watcher.stream});
+    });
     return watcher;
 }
 
 void Watches::leave(ClientId client, StreamId stream) {
     const auto found = watchers_.find({client, stream});
     if (found == watchers_.end()) return;
-    mark_leaving(found->second);
-    Watch& watch = *found->second.watch;
-    const auto stays = [](const Watcher* watcher) { return !watcher->leaving; };
+    mark(found->second, &Watcher::dismissed);
+    if (found->second.watch != nullptr) detach(found->second);
+}
+
+void Watches::detach(Watcher& watcher) {
+    mark(watcher, &Watcher::leaving);
+    Watch& watch = *watcher.watch;
+    const auto stays = [](const Watcher* other) { return !other->leaving; };
     if (std::none_of(watch.watchers.begin(), watch.watchers.end(), stays)) {
         end(watch, cancellation_of(watch));
     }
@@ -166,10 +175,10 @@ std::vector<StreamId> Watches::cancel(ClientId client, const Cancel& command) {
     return streams;
 }
 
-void Watches::mark_leaving(Watcher& watcher) {
-    if (std::exchange(watcher.leaving, true)) return;
-    leavers_.push_back(&watcher);
-    undo_.emplace_back([&watcher] { watcher.leaving = false; });
+void Watches::mark(Watcher& watcher, bool Watcher::* fate) {
+    if (!watcher.leaving && !watcher.dismissed) leavers_.push_back(&watcher);
+    if (std::exchange(watcher.*fate, true)) return;
+    undo_.emplace_back([&watcher, fate] { watcher.*fate = false; });
 }
 
 void Watches::end(Watch& watch, const Error& reason) {
@@ -180,8 +189,8 @@ void Watches::end(Watch& watch, const Error& reason) {
         if (!watch.name.empty()) named_.emplace(watch.name, &watch);
     });
     for (Watcher* watcher : watch.watchers) {
-        if (!watcher->leaving) mailroom_.stage(*watcher, mailroom_.wrap(reason));
-        mark_leaving(*watcher);
+        if (!watcher->leaving) mailroom_.stage(*watcher, Mailroom::wrap(reason));
+        mark(*watcher, &Watcher::leaving);
     }
     for (const auto follower : watch.followers) {
         end(watches_.at(follower),
@@ -196,6 +205,12 @@ void Watches::credit(ClientId client, const Credit& credit) {
     const auto room = std::numeric_limits<std::uint64_t>::max() - watcher.notice_credit;
     watcher.notice_credit += std::min(credit.notices, room);
     watcher.byte_credit += static_cast<std::int64_t>(std::min(credit.bytes, 2 * max_frame_bytes));
+}
+
+void Watches::read(const Call& call, const Read& read) {
+    const auto found = watchers_.find({call.client, read.stream});
+    if (found == watchers_.end()) throw watcher_has_left();
+    mailroom_.read(call, found->second, read.serial);
 }
 
 std::vector<WatchInfo> Watches::list() const {
@@ -224,9 +239,16 @@ void Watches::set_indexed(Watch& watch, bool indexed) {
     }
 }
 
-void Watches::remove(Watcher& watcher) {
-    std::erase(watcher.watch->watchers, &watcher);
-    watchers_.erase({watcher.client, watcher.stream});
+void Watches::see_off(Watcher& leaver) {
+    if (Watch* watch = std::exchange(leaver.watch, nullptr)) {
+        std::erase(watch->watchers, &leaver);
+        if (watch->watchers.empty()) destroy(*watch);
+    }
+    leaver.leaving = false;
+    if (leaver.pushed || leaver.dismissed) {
+        mailroom_.turn_readers_away(leaver);
+        watchers_.erase({leaver.client, leaver.stream});
+    }
 }
 
 void Watches::destroy(Watch& watch) {
@@ -253,13 +275,9 @@ void Watches::commit() {
 
     // Dropping the last watcher of a trigger ends its followers, who must be told in turn.
     for (auto overflowed = mailroom_.send(); !overflowed.empty(); overflowed = mailroom_.send()) {
-        for (const Watcher* watcher : overflowed) leave(watcher->client, watcher->stream);
+        for (Watcher* watcher : overflowed) detach(*watcher);
     }
-    for (Watcher* watcher : leavers_) {
-        Watch& watch = *watcher->watch;
-        remove(*watcher);
-        if (watch.watchers.empty()) destroy(watch);
-    }
+    for (Watcher* leaver : leavers_) see_off(*leaver);
     leavers_.clear();
     undo_.clear();
 }

@@ -30,6 +30,8 @@ public:
     // Returns the client's streams on that watch.
     std::vector<StreamId> cancel(ClientId client, const Cancel& command);
     void credit(ClientId client, const Credit& credit);
+    void read(const Call& call, const Read& read);
+    void abandon(const Call& call) { mailroom_.abandon(call); }
     [[nodiscard]] std::vector<WatchInfo> list() const;
 
     // Begins the news of one command on one container; false if nobody could be interested.
@@ -44,11 +46,12 @@ public:
 
 private:
     Watch& find_or_create(std::string_view name, const Definition& definition);
-    Watcher& join(Watch& watch, const Call& call, StreamId stream);
-    void mark_leaving(Watcher& watcher);
+    Watcher& join(Watch& watch, const Call& call, StreamId stream, bool pushed);
+    void mark(Watcher& watcher, bool Watcher::* fate);
+    void detach(Watcher& watcher);
     void end(Watch& watch, const Error& reason);
     void set_indexed(Watch& watch, bool indexed);
-    void remove(Watcher& watcher);
+    void see_off(Watcher& leaver);
     void destroy(Watch& watch);
 
     [[nodiscard]] Watch* awaited_trigger(const Watch& subscription);

@@ -1,0 +1,130 @@
+#include "registry_results.hpp"
+
+#include <array>
+
+#include "covey/base/codec.hpp"
+#include "values.hpp"
+
+namespace covey::bindings {
+namespace {
+
+struct RowClasses {
+    py::handle table, record, event, firing, watch;
+};
+
+// Importing may release the GIL, so this must not be the initializer of a static.
+const RowClasses& row_classes() {
+    static RowClasses classes;
+    if (!classes.table) {
+        const auto rows = py::module_::import("covey._registry_rows");
+        const auto keep = [&](const char* name) { return py::object(rows.attr(name)).release(); };
+        classes = {keep("Table"), keep("Record"), keep("Event"), keep("Firing"), keep("Watch")};
+    }
+    return classes;
+}
+
+py::list text_list_of(const registry::Names& names) {
+    py::list list;
+    for (const auto name : names) list.append(from_text(name));
+    return list;
+}
+
+py::object token_set_of(registry::Tokens tokens) {
+    return py::frozenset(text_list_of(tokens.list()));
+}
+
+py::dict dict_of(const registry::Pairs& pairs) {
+    py::dict dict;
+    for (const auto& [key, value] : pairs) dict[from_text(key)] = from_value(value);
+    return dict;
+}
+
+py::object record_table_of(const std::vector<registry::Record>& records) {
+    static const py::handle tokens = interned("tokens");
+    static const py::handle values = interned("values");
+    py::list table = row_classes().table();
+    for (const auto& record : records) {
+        const auto row = blank_instance(row_classes().record);
+        set_field(row, tokens, token_set_of(record.tokens));
+        set_field(row, values, dict_of(record.values));
+        table.append(row);
+    }
+    return table;
+}
+
+py::object watch_table_of(const std::vector<registry::WatchInfo>& watches) {
+    py::list table = row_classes().table();
+    for (const auto& watch : watches) {
+        py::list owners;
+        for (const auto owner : watch.owners) owners.append(from_process_name(owner));
+        table.append(row_classes().watch(watch.id, watch.is_trigger ? "trigger" : "subscription",
+                                         watch.name.empty() ? py::none() : from_text(watch.name),
+                                         from_text(watch.segment), owners));
+    }
+    return table;
+}
+
+}  // namespace
+
+py::object result_of(ResultShape shape, std::string_view bytes, py::handle fallback) {
+    switch (shape) {
+        case ResultShape::value:
+            if (bytes.empty() && fallback) return py::reinterpret_borrow<py::object>(fallback);
+            return from_value(ValueView::from_bytes(bytes));
+        case ResultShape::names: return text_list_of(decode<registry::Names>(bytes));
+        case ResultShape::dict: return dict_of(decode<registry::Pairs>(bytes));
+        case ResultShape::item: return dict_of(decode<registry::Pairs>(bytes)).attr("popitem")();
+        case ResultShape::records:
+            return record_table_of(decode<std::vector<registry::Record>>(bytes));
+        case ResultShape::watches:
+            return watch_table_of(decode<std::vector<registry::WatchInfo>>(bytes));
+    }
+    codec::malformed();
+}
+
+py::object blank_instance(py::handle type) {
+    auto* const raw = reinterpret_cast<PyTypeObject*>(type.ptr());
+    PyObject* const instance = raw->tp_alloc(raw, 0);
+    if (instance == nullptr) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(instance);
+}
+
+void set_field(py::handle instance, py::handle name, py::handle value) {
+    if (PyObject_GenericSetAttr(instance.ptr(), name.ptr(), value.ptr()) != 0) {
+        throw py::error_already_set();
+    }
+}
+
+py::handle interned(const char* text) {
+    PyObject* const made = PyUnicode_InternFromString(text);
+    if (made == nullptr) throw py::error_already_set();
+    return made;
+}
+
+py::object NoticeConverter::operator()(const registry::Event& event) {
+    static const std::array kinds{interned("add"), interned("change"), interned("delete"),
+                                  interned("existing")};
+    static const std::array fields{interned("kind"),  interned("tokens"), interned("key"),
+                                   interned("value"), interned("old"),    interned("revision")};
+    if (!tokens_ || packed_tokens_ != event.tokens.bytes()) {
+        tokens_ = token_set_of(event.tokens);
+        packed_tokens_ = event.tokens.bytes();
+    }
+    const std::array<py::object, fields.size()> values{
+        py::reinterpret_borrow<py::object>(kinds.at(static_cast<std::size_t>(event.kind))),
+        tokens_,
+        from_text(event.key),
+        from_value(event.value),
+        from_value(event.old),
+        py::int_(event.revision)};
+    auto row = blank_instance(row_classes().event);
+    for (std::size_t i = 0; i < fields.size(); ++i) set_field(row, fields[i], values[i]);
+    return row;
+}
+
+py::object NoticeConverter::operator()(const registry::Firing& firing) const {
+    return row_classes().firing(firing.revision, dict_of(firing.counters),
+                                firing.records ? record_table_of(*firing.records) : py::none());
+}
+
+}  // namespace covey::bindings
