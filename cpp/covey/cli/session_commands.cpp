@@ -8,6 +8,7 @@
 #include "covey/jobs/job_calls.hpp"
 #include "covey/os/process.hpp"
 #include "covey/os/settings.hpp"
+#include "covey/runtime/mpi_site.hpp"
 
 namespace covey::cli {
 namespace {
@@ -83,6 +84,13 @@ Value typed_value(const Settings& settings, const SettingRow& row) {
     }
 }
 
+std::string describe_mpi_tuning() {
+    if (const auto reason = runtime::reason_against_mpi_savings()) return "off, since " + *reason;
+    std::string text = "on; unless you or your site set them, ranks get";
+    for (const auto saving : jobs::mpi_start_up_savings) text += concat("\n    ", saving);
+    return text;
+}
+
 int show_settings(Invocation& invocation) {
     auto settings = os::read_settings();
     const auto& attach = invocation.options.attach;
@@ -110,7 +118,8 @@ int show_settings(Invocation& invocation) {
         });
     if (!invocation.options.json) {
         print(concat("\nSystem file: ", printable(os::system_settings_path()),
-                     "\nUser file:   ", printable(os::user_settings_path()), '\n'));
+                     "\nUser file:   ", printable(os::user_settings_path()),
+                     "\nMPI tuning:  ", describe_mpi_tuning(), '\n'));
     }
     return 0;
 }

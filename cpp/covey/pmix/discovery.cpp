@@ -29,7 +29,9 @@ std::optional<std::string> mapped_libpmix(std::string_view maps) {
         const auto path = line.substr(std::min(line.find('/'), line.size()));
         const auto file = path.substr(path.rfind('/') + 1);
         // Wheels rename the libraries that they carry, as in libpmix-1a2b3c4d.so.2.
-        const bool is_libpmix = file.starts_with("libpmix.so") || file.starts_with("libpmix-");
+        // Open MPI 4, as its makers configure it, has libpmix inside a plug-in.
+        const bool is_libpmix = file.starts_with("libpmix.so") || file.starts_with("libpmix-") ||
+                                file == "mca_pmix_pmix3x.so";
         if (is_libpmix && !file.ends_with(" (deleted)")) return std::string(path);
     }
     return std::nullopt;
