@@ -24,6 +24,7 @@ from covey import _core
 from covey._dispatcher import Dispatcher
 from covey._errors import Disconnected, Error, Timeout
 from covey._future import Future, wait_limit
+from covey._job_calls import Method
 
 T = TypeVar("T")
 
@@ -183,8 +184,8 @@ class Connection:
 
     def catch_up(self, timeout: float | None = None) -> None:
         """Wait until the receiver has routed all that the head has sent so far."""
-        # Any answer will do, even a refusal, since it comes behind the rest.
-        error = self.start(Service.PEERS, 255, b"", bytes, timeout).exception()
+        # Any answer comes behind the rest, so the refusal to describe job 0 will do.
+        error = self.start(Service.JOBS, Method.STATUS, b"", bytes, timeout).exception()
         if isinstance(error, Timeout):
             raise error
 

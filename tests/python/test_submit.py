@@ -145,7 +145,7 @@ def test_run_takes_more_ranks_than_cores_and_leaves_nothing(private_folders):
     assert result.stdout.split() == [str(rank) for rank in range(ranks)]
     assert [*(private_folders / "run").iterdir(), *(private_folders / "tmp").iterdir()] == []
     with pytest.raises(covey.MappingError):
-        covey.run(["true"], ranks=ranks, oversubscribe=False)
+        covey.run(["true"], ranks=ranks, map_by="slot:nooversubscribe")
 
 
 def test_run_takes_the_options_of_a_session():

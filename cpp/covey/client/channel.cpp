@@ -6,11 +6,6 @@
 #include <array>
 
 namespace covey::client {
-namespace {
-
-[[noreturn]] void fail_hung_up() { fail(Code::disconnected, "the head closed the connection"); }
-
-}  // namespace
 
 void doze(std::span<pollfd> descriptors, const Patience& patience) {
     std::optional<Clock::duration> span;
@@ -33,7 +28,7 @@ std::optional<std::string_view> Channel::read() {
         const auto room = frames_.space();
         const auto size = ::recv(descriptor(), room.data(), room.size(), MSG_DONTWAIT);
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
-        if (size <= 0) fail_hung_up();
+        if (size <= 0) throw HungUp();
         frames_.commit(static_cast<std::size_t>(size));
     }
 }
@@ -42,14 +37,14 @@ std::size_t Channel::write(std::string_view bytes) {
     const auto size = ::send(descriptor(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (size >= 0) return static_cast<std::size_t>(size);
     if (errno == EAGAIN || errno == EINTR) return 0;
-    fail_hung_up();
+    throw HungUp();
 }
 
 wire::Greeting Channel::greet(std::string_view opening, const Patience& patience) {
     for (;;) {
         try {
             if (!opening.empty()) opening.remove_prefix(write(opening));
-        } catch (const Error&) {
+        } catch (const HungUp&) {
             opening = {};  // a head that has hung up may have said why
         }
         if (const auto frame = read()) {

@@ -18,7 +18,12 @@ namespace covey::client {
 // checks for an interrupt. The caller looks again at whatever it waits for.
 void doze(std::span<pollfd> descriptors, const Patience& patience);
 
-// One thread may read while another writes. The end of the socket is an Error(disconnected).
+// The end of a socket, as opposed to a refusal that came through it.
+struct HungUp : Error {
+    HungUp() : Error(Code::disconnected, "the head closed the connection") {}
+};
+
+// One thread may read while another writes. Both throw HungUp at the end of the socket.
 class Channel {
 public:
     explicit Channel(const std::function<os::Descriptor()>& open) : socket_(open) {}

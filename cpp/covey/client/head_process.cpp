@@ -72,12 +72,14 @@ std::shared_ptr<Connection> start_head(const std::string& executable,
         auto contact = greeting.contact;
         return std::make_shared<SocketConnection>(std::move(main), std::move(greeting),
                                                   std::move(contact));
+    } catch (const HungUp&) {
+        await_head_exit(head);
+        fail(Code::disconnected, "the session's head, ", quote(executable),
+             ", exited as it started");
     } catch (const Error& error) {
         main.reset();
         if (error.code != Code::timeout) await_head_exit(head);
-        if (error.code != Code::disconnected) throw;
-        fail(Code::disconnected, "the session's head, ", quote(executable),
-             ", exited as it started");
+        throw;
     }
 }
 

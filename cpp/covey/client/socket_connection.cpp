@@ -70,14 +70,14 @@ private:
             lane_.reset(new Lane{Channel([&] { return os::connect_unix(owner_.contact_); })});
             {
                 const std::scoped_lock lock(owner_.mutex_);
-                if (!owner_.main_) fail(Code::disconnected, "closed");
+                if (!owner_.main_) throw HungUp();
                 owner_.busy_lanes_.push_back(lane_);
             }
             std::string hello;
             wire::append_frame(hello, wire::Hello{.lane_of = owner_.greeting_.client});
             lane_->number = lane_->channel.greet(hello, patience).lane;
-        } catch (Error& error) {
-            if (error.code == Code::not_found) error.code = Code::disconnected;
+        } catch (const Error& error) {
+            if (error.code == Code::not_found) throw HungUp();
             throw;
         }
     }
@@ -105,9 +105,8 @@ auto SocketConnection::explaining_loss(const Work& work) {
     const auto link = main_link();
     try {
         return work(*link);
-    } catch (const Error& error) {
-        if (error.code != Code::disconnected) throw;
-        main_link();
+    } catch (const HungUp&) {
+        main_link();  // throws if this end was closed
         fail(Code::disconnected, "session ", quote(greeting_.session),
              " has ended, or its head is lost");
     }
@@ -284,8 +283,7 @@ std::shared_ptr<Connection> connect(const std::string& contact, ProcessName rank
     try {
         auto greeting = main->greet(hello, patience);
         return std::make_shared<SocketConnection>(std::move(main), std::move(greeting), contact);
-    } catch (const Error& error) {
-        if (error.code != Code::disconnected) throw;
+    } catch (const HungUp&) {
         fail(Code::not_found, "the session at ", quote(contact), " has ended");
     }
 }
