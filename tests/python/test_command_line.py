@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 COMMANDS = [
-    *"run map submit ps wait logs kill release start stop sessions nodes info".split(),
+    *["run", "map", "submit", "ps", "wait", "logs", "kill", "release"],
+    *["start", "stop", "sessions", "nodes", "info"],
     *(f"names {word}".strip() for word in ["", "list", "publish", "lookup", "unpublish"]),
     *(f"registry {word}".strip() for word in ["", "list", "get", "put", "watch"]),
     "completion",
@@ -195,8 +196,8 @@ def test_no_two_flags_share_a_spelling(name: str) -> None:
 def test_run_knows_what_people_type_for_other_launchers() -> None:
     known = re.findall(r"(?<=\s)--?([\w-]+)", output("covey", "run", "--help"))
     typed = """n np N npernode ppn H host hosts hostfile machinefile f x env genv wdir map-by rank-by
-        bind-to oversubscribe nooversubscribe nolocal report-bindings tag-output l stdin timeout mca
-        grace output-dir mpi launcher gpus-per-rank session pid system retries"""
+        bind-to oversubscribe nooversubscribe nolocal report-bindings tag-output l stdin timeout
+        mca grace output-dir mpi launcher gpus-per-rank session pid system retries"""
     assert set(typed.split()) - set(known) == set()
 
 

@@ -99,7 +99,8 @@ int submit_programs(Invocation& invocation) {
     options.joins_session = true;
     settle_job(invocation);
     // Taking every free slot would keep the next submission waiting.
-    if (spec.mapping.ranks_per_node == 0 && spec.mapping.map_by.empty()) {
+    const auto& policy = spec.mapping.map_by;
+    if (spec.mapping.ranks_per_node == 0 && (policy.empty() || policy.starts_with(':'))) {
         for (auto& app : spec.mapping.apps) {
             if (app.ranks == 0 && app.hosts.empty()) app.ranks = 1;
         }

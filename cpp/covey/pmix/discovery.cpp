@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "covey/jobs/mpi_environment.hpp"
+#include "covey/os/helpers.hpp"
 #include "covey/os/loopback.hpp"
 #include "covey/os/process.hpp"
 #include "covey/os/settings.hpp"
@@ -77,7 +78,7 @@ LibraryChoice choose_library(std::uint64_t socket_inode) {
         return choice;
     }
     if (auto own = mapped_libpmix(process_file(process, "maps"))) choice.libraries = {*own};
-    const auto executable = os::executable_path();
+    const auto executable = os::helper_path("covey-pmix");
     if (const auto lib = executable.rfind("/lib/python"); lib != std::string::npos) {
         prefixes.push_back(executable.substr(0, lib));
     }
