@@ -175,9 +175,9 @@ void Scheduler::send_signal(const Job& job, int signal, bool stopping) {
 
 void Scheduler::set_deadline(Job& job, std::optional<double> time) {
     if (const auto old = std::exchange(job.run->deadline, time)) deadlines_.erase({*old, job.id()});
-    if (time && deadlines_.emplace(*time, job.id()).first == deadlines_.begin()) {
-        effects_.wake_at(*time);
-    }
+    if (!time) return;
+    const auto entry = deadlines_.emplace(*time, job.id()).first;
+    if (entry == deadlines_.begin()) effects_.wake_at(*time);
 }
 
 void Scheduler::on_time() {
