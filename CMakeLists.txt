@@ -21,7 +21,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD ${COVEY_UNITY})
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0 CACHE STRING "Files compiled as one; 0 for a whole folder")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(release)
   # -O3 takes longer to compile, and makes more code for every launch to map.

@@ -1,0 +1,150 @@
+"""Signals, terminals and job control."""
+
+import contextlib
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+
+import pytest
+from job_helpers import PATIENCE, python, sh, wait_until
+from run_helpers import command, started, stat_fields
+
+CHECKPOINTS = python("""
+    import os, signal, sys, time
+    def save(number, frame):
+        time.sleep(1.5)
+        os.write(1, f"saved on {signal.Signals(number).name}\\n".encode())
+        os._exit(0)
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, save)
+    os.write(1, b"ready\\n")
+    time.sleep(600)""")
+STUBBORN = sh("trap 'echo ignored' INT; echo ready; while :; do sleep 0.05; done")
+
+
+class Terminal:
+    """An interactive shell with job control, typed at as a person would."""
+
+    def __init__(self, master):
+        self.master = master
+        self.unread = ""
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def expect(self, pattern):
+        while not (found := re.search(pattern, self.unread)):
+            assert select.select([self.master], [], [], PATIENCE)[0], (pattern, self.unread)
+            self.unread += os.read(self.master, 4096).decode()
+        self.unread = self.unread[found.end() :]
+        return found
+
+
+@pytest.fixture
+def terminal():
+    master, slave = pty.openpty()
+    shell = ["setsid", "--ctty", "bash", "--norc", "--noediting", "+o", "history", "-i"]
+    environment = os.environ | {"PS1": "prompt> "}
+    with subprocess.Popen(shell, stdin=slave, stdout=slave, stderr=slave, env=environment):
+        os.close(slave)
+        with contextlib.closing(os.fdopen(master)):
+            terminal = Terminal(master)
+            terminal.type("stty -echo\n")
+            terminal.expect("(?s)prompt> .*prompt> ")
+            yield terminal
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_ranks_get_the_signal_and_time_to_save(number):
+    with started("-n", 2, *CHECKPOINTS) as job:
+        assert [job.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
+        job.send_signal(number)
+        assert job.communicate(timeout=PATIENCE) == (f"saved on {number.name}\n" * 2, "")
+        assert job.returncode == 128 + number
+
+
+def test_a_program_behind_a_wrapper_gets_its_grace_too():
+    with started("-n", 1, "sh", "-c", '"$@"; true', "sh", *CHECKPOINTS) as job:
+        job.stdout.readline()
+        job.terminate()
+        assert job.communicate(timeout=PATIENCE)[0] == "saved on SIGTERM\n"
+
+
+def test_the_grace_period_ends_with_sigkill():
+    with started("-n", 1, "--grace", 0.2, *STUBBORN) as job:
+        job.stdout.readline()
+        job.send_signal(signal.SIGINT)
+        assert job.wait(PATIENCE) == 130
+
+
+def test_user_signals_are_passed_on():
+    script = "trap 'echo got; exit' USR1; echo ready; while :; do sleep 0.05; done"
+    with started("-n", 2, *sh(script)) as job:
+        assert [job.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
+        job.send_signal(signal.SIGUSR1)
+        assert (job.communicate(timeout=PATIENCE)[0], job.returncode) == ("got\ngot\n", 0)
+
+
+def test_nohup_keeps_the_job_running():
+    words = ["nohup", *command("-n", 1, *sh("echo ready; read line; echo $line"))]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
+        job.stdout.readline()
+        job.send_signal(signal.SIGHUP)
+        assert (job.communicate("alive\n", PATIENCE)[0], job.returncode) == ("alive\n", 0)
+
+
+def test_a_second_ctrl_c_kills(terminal):
+    terminal.type(f'covey run -n 1 --grace 600 sh -c "{STUBBORN[2]}"\n')
+    terminal.expect("ready")
+    terminal.type("\x03")
+    terminal.expect("Ctrl-C kills it")
+    terminal.type("\x03")
+    terminal.expect("prompt> ")
+    terminal.type("echo status $?\n")
+    terminal.expect("status 130")
+
+
+def test_ctrl_c_leaves_a_shell_loop(terminal):
+    terminal.type(
+        "for n in 1 2; do covey run -n 1 sh -c 'echo round $0; exec sleep 600' $n; done\n"
+    )
+    terminal.expect("round 1")
+    terminal.type("\x03")
+    assert terminal.expect("round 2|prompt> ")[0] == "prompt> "
+
+
+def test_ctrl_z_suspends_the_ranks_and_fg_resumes_them(terminal):
+    terminal.type("covey run -n 1 sh -c 'echo pid $$ here; read word; echo got $word'\n")
+    rank = terminal.expect(r"pid (\d+) here")[1]
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    wait_until(lambda: stat_fields(rank)[0] == "T")
+    terminal.type("fg\n")
+    wait_until(lambda: stat_fields(rank)[0] != "T")
+    terminal.type("more\n")
+    terminal.expect("got more")
+
+
+def test_in_the_background_it_runs_and_leaves_the_keyboard_to_the_shell(terminal, tmp_path):
+    gate = tmp_path / "gate"
+    script = f"echo ready; until [ -e {gate} ]; do sleep 0.02; done"
+    terminal.type(f"covey run -n 1 sh -c '{script}' &\n")
+    terminal.expect("ready")
+    terminal.type(f"touch {gate}; wait $!; echo status $?\n")
+    assert terminal.expect(r"status (\d+)")[1] == "0"
+
+
+def test_on_a_terminal_ranks_do_not_buffer_their_lines(terminal):
+    terminal.type("covey run -n 1 sed s/a/b/\n")
+    terminal.type("aaa\n")
+    terminal.expect("baa\r\n")
+    terminal.type("\x04")
+    terminal.expect("prompt> ")
+
+
+def test_more_ranks_than_cores_get_a_notice_on_a_terminal(terminal):
+    terminal.type(f"covey run -n {os.cpu_count() + 1} true\n")
+    terminal.expect("covey: .* unbound.*\r\nprompt> ")
