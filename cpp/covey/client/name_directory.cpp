@@ -1,7 +1,6 @@
 #include "covey/client/name_directory.hpp"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <condition_variable>
@@ -116,7 +115,6 @@ public:
         : post_to_loop_(std::move(post_to_loop)), service_(outbox, *this) {}
 
     names::Service& service() { return service_; }
-    [[nodiscard]] bool inherited() const { return owner_pid_ != ::getpid(); }
 
     std::string new_stamp() override { return os::random_hex(32); }
 
@@ -176,7 +174,6 @@ private:
         };
     }
 
-    pid_t owner_pid_ = ::getpid();
     PostToLoop post_to_loop_;
     NameFiles files_{names_folder()};  // the thread's alone
     names::Service service_;
@@ -188,14 +185,7 @@ NameDirectory::NameDirectory(Outbox& outbox, PostToLoop post_to_loop)
     : outbox_(outbox), post_to_loop_(std::move(post_to_loop)) {}
 
 NameDirectory::~NameDirectory() {
-    if (!parts_) return;
-    if (parts_->inherited()) {
-        // A forked child has no thread to join, and the names are its parent's.
-        static auto& never_destroyed = *new std::vector<std::shared_ptr<Parts>>;
-        never_destroyed.push_back(parts_);
-    } else {
-        parts_->service().session_ended();
-    }
+    if (parts_) parts_->service().session_ended();
 }
 
 void NameDirectory::handle(const Call& call, std::uint8_t method, std::string_view body) {

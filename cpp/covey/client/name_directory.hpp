@@ -18,7 +18,8 @@ public:
     using PostToLoop = std::function<void(std::function<void()>)>;
 
     NameDirectory(Outbox& outbox, PostToLoop post_to_loop);
-    // Ends the session's names on disk, and waits for that. Sends nothing to the outbox.
+    // Ends the session's names on disk, and waits for that. Sends nothing to the outbox. A
+    // forked child must leave its copy undestroyed: the names and the thread are its parent's.
     ~NameDirectory() override;
     NameDirectory(const NameDirectory&) = delete;
     NameDirectory& operator=(const NameDirectory&) = delete;
