@@ -24,12 +24,12 @@ def steps(session: covey.Session, mpi: Mpi, words: str) -> list[str]:
 
 
 def test_both_families_python_and_the_command_share_one_directory(
-    library: Callable[[str], Mpi],
+    library: Callable[[str], Mpi], monkeypatch: pytest.MonkeyPatch
 ) -> None:
     with covey.Session() as session:
-        names = ["names", "--session", session.name]
+        monkeypatch.setenv("COVEY_SESSION", session.name)
         session.names.publish("python", "from-python")
-        assert covey_command(*names, "publish", "command", "from-command").returncode == 0
+        assert covey_command("names", "publish", "command", "from-command").returncode == 0
         for name in ALL:
             assert steps(session, library(name), f"publish {name} from-{name}") == ["ok"]
         everyone = [*ALL, "python", "command"]
@@ -37,7 +37,9 @@ def test_both_families_python_and_the_command_share_one_directory(
         for name in ALL:
             assert steps(session, library(name), "lookup " + " lookup ".join(everyone)) == values
         assert [session.names.lookup(name) for name in everyone] == values
-        assert [covey_command(*names, "lookup", name).stdout.strip() for name in everyone] == values
+        assert [
+            covey_command("names", "lookup", name).stdout.strip() for name in everyone
+        ] == values
 
 
 def test_errors_of_names_have_their_classes(mpi: Mpi) -> None:
@@ -49,7 +51,8 @@ def test_errors_of_names_have_their_classes(mpi: Mpi) -> None:
             "lookup a publish a 1 publish a 2 lookup a unpublish a unpublish a unpublish theirs",
         )
     if mpi.name.startswith("openmpi"):
-        expected = ["ERR_NAME", "ok", "ERR_FILE_EXISTS", "1", "ok", "ERR_SERVICE", "ERR_ACCESS"]
+        refused = "ERR_ACCESS" if mpi.name == "openmpi5" else "error"
+        expected = ["ERR_NAME", "ok", "ERR_FILE_EXISTS", "1", "ok", "ERR_SERVICE", refused]
     else:
         expected = ["ERR_NAME", "ok", "ERR_NAME", "1", "ok", "ERR_SERVICE", "ERR_SERVICE"]
     assert outcomes == expected

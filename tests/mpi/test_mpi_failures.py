@@ -121,7 +121,7 @@ def test_a_dead_pmix_host_fails_its_jobs_and_is_replaced(mpi: Mpi) -> None:
         next(iter(job.lines()))
         (host,) = [pid for pid, name in descendants(session.pid).items() if name == "covey-pmix"]
         os.kill(host, signal.SIGKILL)
-        assert failure_of(job)[0] != 0
+        assert failure_of(job) == (125, None)
         assert session.run([mpi.probe, "sum"], ranks=2).stdout.splitlines() == sums(2)
         assert bystander.state == "running"
         bystander.terminate()

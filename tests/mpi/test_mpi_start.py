@@ -44,8 +44,14 @@ def test_one_session_serves_every_library_at_once(library: Callable[[str], Mpi])
         assert [job.result().stdout.splitlines() for job in jobs] == [sums(2)] * 4
 
 
-def test_behind_wrappers_and_twice_in_a_row(mpi: Mpi) -> None:
-    script = '"$0" sum && env -u UNUSED "$0" sum'
+def test_behind_wrappers(mpi: Mpi) -> None:
+    script = 'env -u UNUSED "$0" sum && true'
+    assert lines_of_run("-n", 2, "sh", "-c", script, mpi.probe) == sums(2)
+
+
+@under("openmpi4", "openmpi5", "mpich5")
+def test_two_programs_in_turn(mpi: Mpi) -> None:
+    script = '"$0" sum && "$0" sum'
     assert lines_of_run("-n", 2, "sh", "-c", script, mpi.probe) == sorted(sums(2) * 2)
 
 

@@ -33,6 +33,9 @@ public:
     // Asks for Head::on_time() at that steady time, in place of any earlier wish.
     virtual void wake_at(double time) = 0;
 
+    // Random digits, the same on every call. MPI libraries name their files after them.
+    virtual std::string session_token() { return {}; }
+
     virtual void send(NodeId node, const wire::ToAgent& message) = 0;
     virtual void send(ClientId client, std::uint32_t lane, const wire::ToClient& message) = 0;
 

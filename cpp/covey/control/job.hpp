@@ -19,7 +19,8 @@ struct Run {
 
     jobs::Attempt attempt;
     std::vector<std::uint32_t> node_ranks;  // by rank
-    std::set<JobId> spawned;                // its children that still run
+    std::string session_token;
+    std::set<JobId> spawned;  // its children that still run
     double began = 0;
     std::optional<double> deadline;  // of the time limit, or of the grace once it is stopping
     bool launched = false;           // its nodes have been told

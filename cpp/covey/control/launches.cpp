@@ -11,7 +11,9 @@ std::uint32_t NodeRanks::take(NodeId node) {
 jobs::Layout layout_of(const Job& job, const mapping::Cluster& cluster) {
     std::uint32_t slots = 0;
     for (const auto& node : cluster.nodes()) slots += node.lost ? 0 : node.slots;
-    return job.run->attempt.layout(std::max(slots, job.status.size.value_or(0)));
+    auto layout = job.run->attempt.layout(std::max(slots, job.status.size.value_or(0)));
+    layout.session_token = job.run->session_token;
+    return layout;
 }
 
 void send_launches(const Job& job, const mapping::Cluster& cluster, std::uint16_t master_port,

@@ -62,7 +62,7 @@ void PeerService::handle(const Call& call, std::uint8_t method, std::string_view
 }
 
 void PeerService::get(const Call& call, const jobs::PeerGet& request) {
-    const Job& job = running(call.process.job);
+    const Job& job = running(request.job.value_or(call.process.job));
     if (request.rank >= job.status.placement.size()) {
         fail(Code::invalid_argument, "there is no rank ", request.rank, " in a job of ",
              counted(job.status.placement.size(), "rank"));

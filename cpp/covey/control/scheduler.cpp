@@ -341,6 +341,9 @@ void Scheduler::start(Job& job, mapping::Placement placement) {
     }
 
     job.run = std::make_unique<Run>(status);
+    job.run->session_token = effects_.session_token();
+    // Its parent waits for it inside MPI.
+    if (job.spec->spawn) job.run->attempt.mpi_began();
     for (const auto& place : status.placement) {
         job.run->node_ranks.push_back(node_ranks_.take(place.node));
     }

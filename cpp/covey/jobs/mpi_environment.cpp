@@ -41,6 +41,9 @@ void add_pmix_address(std::vector<std::string>& variables, const Launch& launch,
         variables.push_back(concat("PMIX_SERVER_URI", generation, '=', pmix_server_name,
                                    ".0;tcp4://127.0.0.1:", address.port));
     }
+    // Which library will serve is not known yet. Told nothing, libpmix 3 assumes an old one, and
+    // then cannot find the endpoints of a job that it connects to.
+    variables.emplace_back("PMIX_VERSION=4.1.0");
     variables.push_back("PMIX_HOSTNAME=" + address.hostname);
     variables.emplace_back("PMIX_GDS_MODULE=hash");
     variables.emplace_back("PMIX_SECURITY_MODE=native");

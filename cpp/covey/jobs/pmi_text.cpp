@@ -112,7 +112,7 @@ bool add_pmi_spawn_block(Spec& spec, std::string_view block, std::string_view pa
         }
     }
     add_spawned_app(spec, std::move(app), parent_cwd);
-    auto& values = spec.spawn.emplace().pmi_values;  // every block repeats them
+    auto& values = spec.spawn->pmi_values;  // in the first block, which some versions repeat
     for (std::uint32_t at = 0; at < fields.count("preput_num"); ++at) {
         values.emplace_back(fields.text(concat("preput_key_", at)),
                             fields.text(concat("preput_val_", at)));

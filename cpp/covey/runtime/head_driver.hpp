@@ -26,6 +26,7 @@ private:
     double now() override { return steady_seconds(); }
     double wall_time() override;
     void wake_at(double time) override;
+    std::string session_token() override { return session_token_; }
     void send(NodeId node, const wire::ToAgent& message) override;
     void send(ClientId client, std::uint32_t lane, const wire::ToClient& message) override {
         clients_.send(client, lane, message);
@@ -53,6 +54,7 @@ private:
     Station& station_;
     std::vector<std::unique_ptr<net::Link>> agents_;  // null once lost
     std::function<void()> over_;
+    std::string session_token_ = os::random_hex(12);
     net::Timer timer_;
     Spools spools_;
     client::NameDirectory* names_ = nullptr;  // the head owns it

@@ -169,10 +169,10 @@ std::shared_ptr<PmixService::Host> PmixService::start_host(pmix::LibraryChoice c
     if (const auto topology = topology_for_mpi()) {
         choice.environment.push_back("PMIX_MCA_pmix_hwloc_topo_file=" + *topology);
     }
-    os::Command command{
-        .arguments = {os::helper_path("covey-pmix"), concat(folder_, "/pmix-", ++hosts_started_)},
-        .environment = std::move(choice.environment),
-        .descriptors = {-1, -1, -1, theirs.get()}};
+    os::Command command{.arguments = {os::helper_path("covey-pmix"),
+                                      concat(folder_, "/pmix-", node_, '-', ++hosts_started_)},
+                        .environment = std::move(choice.environment),
+                        .descriptors = {-1, -1, -1, theirs.get()}};
     command.arguments.insert(command.arguments.end(), choice.libraries.begin(),
                              choice.libraries.end());
     agent_.start_helper(command);

@@ -135,11 +135,12 @@ TEST(Pmi, SpawnBlocksMakeOneJobWhoseStoreIsSeeded) {
     PmiNode parent(launch_on(0, {0}));
     EXPECT_EQ(parent.send(0,
                           "mcmd=spawn\nnprocs=1\nexecname=a\ntotspawns=2\nspawnssofar=1\n"
-                          "arg1=x y=z\nargcnt=1\npreput_num=0\ninfo_num=0\nendcmd\n"),
+                          "arg1=x y=z\nargcnt=1\npreput_num=1\npreput_key_0=PORT\n"
+                          "preput_val_0=p\ninfo_num=0\nendcmd\n"),
               Transcript{});
     parent.send(0,
                 "mcmd=spawn\nnprocs=3\nexecname=b\ntotspawns=2\nspawnssofar=2\nargcnt=0\n"
-                "preput_num=1\npreput_key_0=PORT\npreput_val_0=p\ninfo_num=2\ninfo_key_0=wdir\n"
+                "info_num=2\ninfo_key_0=wdir\n"
                 "info_val_0=out\ninfo_key_1=host\ninfo_val_1=n0,n1\nendcmd\n");
     const auto spec = decode<Submit>(parent.request).spec;
     ASSERT_EQ(spec.apps.size(), 2U);
