@@ -53,6 +53,9 @@ void limit_time(RunOptions& options, const Given& given) {
 constexpr std::array program_rows{
     Flag{"n np c", "N", "how many ranks run it",
          [](RunOptions& options, const Given& given) {
+             if (parse_number<double>(given.value) > mapping::max_ranks) {
+                 given.refuse(concat("a whole number within the limit of ", mapping::max_ranks));
+             }
              options.spec.mapping.apps.back().ranks = given.count();
          }},
     Flag{"x", "NAME[=VALUE]", "pass on a variable, or set it", export_variable},

@@ -122,7 +122,10 @@ void share_cpus(Draft& draft) {
     };
     std::vector<std::size_t> ranks(draft.seats.size());
     std::iota(ranks.begin(), ranks.end(), 0);
-    if (!std::ranges::is_sorted(ranks, {}, home_of)) std::ranges::stable_sort(ranks, {}, home_of);
+    if (!std::ranges::is_sorted(ranks, {}, home_of)) {
+        std::ranges::sort(ranks, {},
+                          [&](std::size_t rank) { return std::pair(home_of(rank), rank); });
+    }
     for (auto first = ranks.begin(); first != ranks.end();) {
         const auto last = std::find_if(
             first, ranks.end(), [&](std::size_t rank) { return home_of(rank) != home_of(*first); });

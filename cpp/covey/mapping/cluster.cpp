@@ -136,7 +136,14 @@ void Cluster::check(const Request& request) const { static_cast<void>(plan(reque
 std::optional<Placement> Cluster::take(const Request& request) {
     const auto policy = parse_policy(request);
     const auto tries = terms_for(*inventory_, request, policy, false);
-    auto placement = first_that_fits(*inventory_, request, policy, tries).placement;
+    std::optional<Placement> placement;
+    try {
+        placement = first_that_fits(*inventory_, request, policy, tries).placement;
+    } catch (const Error&) {
+        // Other jobs pushed it onto a node that lacks what it names, so it waits for one that has
+        // it.
+        check(request);
+    }
     if (placement) record_usage(*inventory_, request, *placement);
     return placement;
 }

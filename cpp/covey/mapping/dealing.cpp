@@ -75,6 +75,17 @@ private:
         return hosts;
     }
 
+    // Apps that all name hosts add their slots together. As in Open MPI, only mapping by slot or by
+    // node then keeps an app to its own counts.
+    [[nodiscard]] bool pools_slots() const {
+        const auto& apps = draft_.request.apps;
+        const bool counts_slots =
+            policy_.layout == Layout::node ||
+            (policy_.layout == Layout::slot && policy_.binding != Binding::share);
+        return apps.size() > 1 && draft_.request.tenancy == Tenancy::alone && !counts_slots &&
+               std::ranges::none_of(apps, [](const auto& app) { return app.hosts.empty(); });
+    }
+
     bool find_targets() {
         bool lost = false;
         const auto consider = [&](NodeId node, std::uint64_t slots) {
@@ -88,7 +99,12 @@ private:
             targets_.reserve(draft_.claims.size());
             for (NodeId node = 0; node < draft_.claims.size(); ++node) consider(node, unlimited);
         } else {
-            for (const auto& [node, slots] : listed_hosts()) consider(node, slots);
+            const auto hosts = listed_hosts();
+            std::uint64_t listed = 0;
+            for (const auto& host : hosts) listed += host.second;
+            const bool pooled = listed >= wanted_ && pools_slots();
+            for (const auto& [node, slots] : hosts)
+                consider(node, pooled && slots > 0 ? unlimited : slots);
         }
         if (!targets_.empty()) return true;
         if (lost) return draft_.fall_short("cannot place the job: its nodes are lost");
@@ -354,11 +370,13 @@ bool Dealer::explain() {
         return draft_.fall_short(fits, ", one for each listed CPU within the slots; ",
                                  "list more CPUs, or add hosts or slots");
     }
-    return draft_.fall_short(
-        fits, " with ", counted(policy_.width, name_of(policy_.cpu_level)), " each",
-        policy_.level > policy_.cpu_level ? concat(" in one ", name_of(policy_.level)) : "",
-        "; ask for fewer, or bind to ", policy_.width > 1 ? "" : "none or ",
-        "core:overload-allowed");
+    return draft_.fall_short(fits, " with ", counted(policy_.width, name_of(policy_.cpu_level)),
+                             " each",
+                             policy_.layout == Layout::object && policy_.level > policy_.cpu_level
+                                 ? concat(" in one ", name_of(policy_.level))
+                                 : "",
+                             "; ask for fewer, or bind to ", policy_.width > 1 ? "" : "none or ",
+                             "core:overload-allowed");
 }
 
 }  // namespace

@@ -114,16 +114,22 @@ std::vector<std::uint32_t> cpus_of_slot(Draft& draft, NodeId node, const RankLin
         if (group.package && *group.package >= packages.size()) {
             refuse("package", *group.package, packages.size(), "");
         }
-        const auto range = pool.cpus_in(group.package ? packages[*group.package] : pool.whole());
+        // Within a package the numbers count cores, whatever a CPU is.
+        const auto level = group.package ? Level::core : draft.policy.cpu_level;
+        const Objects objects(pool.hardware(), level);
+        const auto threads = group.package ? packages[*group.package] : pool.whole();
+        const auto first = objects.index_at(threads.begin);
+        const auto count = objects.index_at(threads.end) - first;
+        const auto add = [&](Span chosen) {
+            const auto range = pool.cpus_in(chosen);
+            for (auto cpu = range.begin; cpu < range.end; ++cpu) cpus.push_back(cpu);
+        };
+        if (group.indices.empty()) add(threads);
         for (const auto index : group.indices) {
-            if (index >= range.size()) {
-                refuse(name_of(draft.policy.cpu_level), index, range.size(),
-                       group.package ? "that package of " : "");
+            if (index >= count) {
+                refuse(name_of(level), index, count, group.package ? "that package of " : "");
             }
-            cpus.push_back(range.begin + index);
-        }
-        for (auto cpu = range.begin; group.indices.empty() && cpu < range.end; ++cpu) {
-            cpus.push_back(cpu);
+            add(objects[first + index]);
         }
     }
     std::ranges::sort(cpus);

@@ -196,18 +196,14 @@ void choose_binding(Policy& policy, const Said& said, bool alone, bool open_mpi_
              " when mapping by ", name_of(policy.level),
              ", which is smaller; bind to that or to a part of it");
     }
-    const bool wider = (to_object && policy.bind_level > Level::core) ||
-                       (policy.binding == Binding::share && alone);
-    if (said.width && policy.binding_asked && (wider || policy.binding == Binding::none)) {
-        fail(Code::invalid_argument, "PE=", policy.width,
-             " binds each rank to that many CPUs; bind to core or hwthread, or leave one out");
-    }
-    if (policy.binding == Binding::share && !alone) {
-        policy.binding = Binding::own;
-        policy.binding_asked = false;
-    }
-    if (said.width) policy.binding_asked = true;
-    if (said.width || (to_object && !wider && policy.width > 1)) {
+    if (policy.binding == Binding::share && !alone) policy.binding_asked = false;
+    const bool to_cpus = to_object && policy.bind_level <= Level::core;
+    if (said.width && policy.width > 1) {
+        if (policy.binding_asked && !to_cpus) {
+            fail(Code::invalid_argument, "PE=", policy.width,
+                 " binds each rank to that many CPUs; bind to core or hwthread, or leave one out");
+        }
+        policy.binding_asked = true;
         policy.binding = Binding::own;
     } else if (policy.binding_asked) {
         return;
@@ -216,9 +212,18 @@ void choose_binding(Policy& policy, const Said& said, bool alone, bool open_mpi_
     } else if (!open_mpi_defaults) {
         policy.binding = Binding::share;
     } else {
-        policy.binding = policy.level == Level::node ? Binding::by_size : Binding::object;
-        policy.bind_level = policy.level;
+        policy.bind_level = said.width ? policy.cpu_level : policy.level;
+        policy.binding = policy.bind_level == Level::node ? Binding::by_size : Binding::object;
     }
+}
+
+Level cpu_level_of(const Policy& policy) {
+    const bool to_cpus = policy.binding == Binding::object && policy.bind_level <= Level::core;
+    if (to_cpus && (policy.width > 1 || policy.bind_level == Level::hwthread)) {
+        return policy.bind_level;
+    }
+    return policy.hwthread_cpus_asked || policy.level == Level::hwthread ? Level::hwthread
+                                                                         : Level::core;
 }
 
 void choose_ranking(Policy& policy, std::string_view text) {
@@ -321,10 +326,7 @@ Policy parse_policy(const Request& request) {
         }
         policy.width = request.cpus_per_rank;
     }
-    if (policy.hwthread_cpus_asked || policy.level == Level::hwthread ||
-        (policy.binding == Binding::object && policy.bind_level == Level::hwthread)) {
-        policy.cpu_level = Level::hwthread;
-    }
+    policy.cpu_level = cpu_level_of(policy);
 
     const bool alone = request.tenancy == Tenancy::alone;
     const bool open_mpi_defaults = alone && names_policy;

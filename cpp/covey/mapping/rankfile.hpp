@@ -9,7 +9,7 @@
 
 namespace covey::mapping {
 
-// CPUs by logical index, counted within a package or within the node.
+// Logical indices: of a package's cores, or of the node's CPUs.
 struct CpuGroup {
     std::optional<std::uint32_t> package;
     std::vector<std::uint32_t> indices;  // empty: all
