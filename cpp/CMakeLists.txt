@@ -20,6 +20,8 @@ endif()
 if(TARGET covey_cli)
   target_compile_definitions(covey_cli PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
 endif()
+set_source_files_properties(covey/wire/node_messages.cpp PROPERTIES
+                            COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
 # These two take the longest, and no other file is to see their libraries.
 set_source_files_properties(covey/net/loop.cpp covey/runtime/logging.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -13,3 +13,6 @@ foreach(layer IN LISTS entries)
     add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
   endif()
 endforeach()
+
+add_executable(simulated_agent ../benchmarks/simulated_agent.cpp)
+target_link_libraries(simulated_agent PRIVATE covey_os)

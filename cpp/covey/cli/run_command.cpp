@@ -37,11 +37,15 @@ Outcome run_in_own_session(RunOptions options) {
     auto ends = net::make_memory_links(session.loop());
     auto& link = *ends.first;
     session.add_client(std::move(ends.second));
-    Foreground job(session.loop(), std::move(options),
-                   [&](std::uint64_t id, jobs::Method method, std::string_view body) {
-                       link.send(wire::FromClient{wire::Request{
-                           id, 0, ServiceId::jobs, static_cast<std::uint8_t>(method), body}});
-                   });
+    Foreground job(
+        session.loop(), std::move(options),
+        [&](std::uint64_t id, jobs::Method method, std::string_view body) {
+            if (method == jobs::Method::signal && decode<jobs::Signal>(body).number == SIGTSTP) {
+                session.announce_pause();
+            }
+            link.send(wire::FromClient{
+                wire::Request{id, 0, ServiceId::jobs, static_cast<std::uint8_t>(method), body}});
+        });
     bool greeted = false;
     const auto on_frame = [&](std::string_view frame) {
         if (!std::exchange(greeted, true)) {
@@ -105,8 +109,13 @@ Outcome run_in_joined_session(RunOptions options) {
 
 int run_command(RunOptions options) {
     adapt_to_terminal(options.spec);
-    const auto outcome = options.joins_session ? run_in_joined_session(std::move(options))
-                                               : run_in_own_session(std::move(options));
+    Outcome outcome;
+    try {
+        outcome = options.joins_session ? run_in_joined_session(std::move(options))
+                                        : run_in_own_session(std::move(options));
+    } catch (const runtime::Interrupted& interrupt) {
+        outcome = {jobs::exit_status::signal_base + interrupt.signal, interrupt.from_terminal};
+    }
     // A shell leaves a loop on Ctrl-C only if the command died of the signal.
     if (outcome.interrupted_at_terminal &&
         outcome.status == jobs::exit_status::signal_base + SIGINT) {

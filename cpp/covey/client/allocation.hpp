@@ -14,6 +14,10 @@ namespace covey::client {
 struct Allocation {
     std::vector<mapping::Host> hosts;  // never empty; at most one is local
     std::string source;                // "local", "hosts", "hostfile", "slurm", "pbs", "lsf", "sge"
+
+    [[nodiscard]] bool from_scheduler() const {
+        return source != "local" && source != "hosts" && source != "hostfile";
+    }
 };
 
 // The scheduler's allocation, narrowed by the hostfile, narrowed by the hosts; the first of these

@@ -155,8 +155,8 @@ void Head::on_agent(NodeId node, const wire::FromAgent& message) {
     parts_->settle();
 }
 
-void Head::node_lost(NodeId node, const std::string& why) {
-    parts_->scheduler.node_lost(node, why);
+void Head::node_lost(NodeId node, const std::string& why, bool reachable) {
+    parts_->scheduler.node_lost(node, why, reachable);
     parts_->mirror.node_changed(node);
     parts_->settle();
 }

@@ -25,7 +25,8 @@ public:
     void client_left(ClientId client);
 
     void on_agent(NodeId node, const wire::FromAgent& message);
-    void node_lost(NodeId node, const std::string& why);
+    // A node that is still `reachable` stops its ranks with their grace, and is lost again later.
+    void node_lost(NodeId node, const std::string& why, bool reachable = false);
 
     void on_time();
     // Stops every job with that signal. HeadEffects::session_over() follows their end.

@@ -33,6 +33,7 @@ void send_launches(const Job& job, const mapping::Cluster& cluster, std::uint16_
         .master_address = one_node ? "127.0.0.1" : attempt.node_of(0).name,
         .master_port = master_port,
         .terminal_columns = spec.terminal_columns,
+        .grace_seconds = spec.grace_seconds,
     };
     auto& launch = std::get<jobs::Launch>(message);
     for (const auto& [node, share] : attempt.nodes()) {

@@ -248,7 +248,7 @@ void Scheduler::on(NodeId node, const wire::NodeDone& done) {
     if (Job* job = running_on(node, done.job)) finish_node(*job, node);
 }
 
-void Scheduler::node_lost(NodeId node, const std::string& why) {
+void Scheduler::node_lost(NodeId node, const std::string& why, bool reachable) {
     cluster_.lose(node);
     const auto& name = cluster_.nodes()[node].name;
     const Failure loss{
@@ -256,7 +256,7 @@ void Scheduler::node_lost(NodeId node, const std::string& why) {
     for (const JobId id : running_) {
         if (Job* job = running_on(node, id)) {
             fail(*job, loss);
-            finish_node(*job, node);
+            if (!reachable) finish_node(*job, node);
         }
     }
     for (Job& job : jobs_.all()) {

@@ -49,7 +49,8 @@ public:
     void on(NodeId node, const jobs::RankExit& exit);
     void on(NodeId node, const wire::JobFault& fault);
     void on(NodeId node, const wire::NodeDone& done);
-    void node_lost(NodeId node, const std::string& why);
+    // A node that is still `reachable` stops its ranks with their grace, and reports their ends.
+    void node_lost(NodeId node, const std::string& why, bool reachable = false);
     void on_time();
     void settle();
 

@@ -1,8 +1,10 @@
 #include "covey/runtime/agent_driver.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "covey/jobs/environment.hpp"
+#include "covey/jobs/mpi_environment.hpp"
 #include "covey/os/free_port.hpp"
 
 namespace covey::runtime {
@@ -26,8 +28,23 @@ AgentDriver::AgentDriver(Station& station, NodeId node, std::unique_ptr<net::Lin
       agent_(*this),
       timer_(station.loop),
       wireup_(Wireup::create(station.loop, *this, node, station.files.folder)) {
-    head_->start({[this](std::string_view frame) { agent_.on_head(decode<wire::ToAgent>(frame)); },
+    head_->start({[this](std::string_view frame) { on_head(decode<wire::ToAgent>(frame)); },
                   std::move(head_lost)});
+}
+
+void AgentDriver::on_head(wire::ToAgent message) {
+    if (auto* launch = std::get_if<jobs::Launch>(&message); launch != nullptr && own_environment_) {
+        launch->environment = jobs::rehome_environment(launch->environment, *own_environment_);
+        // Schedulers make a job's TMPDIR on its first node only.
+        const std::string folder(jobs::app_variable(*launch, {}, "TMPDIR").value_or(""));
+        if (folder.starts_with('/') && ::access(folder.c_str(), F_OK) != 0) {
+            const auto& own = station_.files.folder;
+            for (auto& app : launch->apps) {
+                app.env.insert(app.env.begin(), "TMPDIR=" + own.substr(0, own.rfind('/')));
+            }
+        }
+    }
+    agent_.on_head(std::move(message));
 }
 
 void AgentDriver::wake_at(double time) {

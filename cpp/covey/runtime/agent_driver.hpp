@@ -19,6 +19,9 @@ public:
     AgentDriver(Station& station, NodeId node, std::unique_ptr<net::Link> head,
                 std::function<void(std::string_view reason)> head_lost);
 
+    // From now on, what describes a node in a job's environment is taken from this process's.
+    void expect_jobs_from_elsewhere() { own_environment_ = os::environment_block(); }
+
 private:
     struct RunningJob {
         std::shared_ptr<const jobs::Launch> launch;
@@ -48,6 +51,7 @@ private:
     pid_t start_helper(const os::Command& command) override;
     std::string job_folder(JobId job) override;
 
+    void on_head(wire::ToAgent message);
     StartRanks plan_ranks(const std::shared_ptr<const jobs::Launch>& launch);
     void on(JobId id, const RankStarted& started);
     void on(JobId id, const AllStarted& outcome);
@@ -63,6 +67,7 @@ private:
     net::Timer timer_;
     std::unique_ptr<Wireup> wireup_;
     std::map<JobId, RunningJob> jobs_;
+    std::optional<std::string> own_environment_;
 };
 
 }  // namespace covey::runtime

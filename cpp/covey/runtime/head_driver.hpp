@@ -21,6 +21,7 @@ public:
 
     ClientLinks& clients() { return clients_; }
     void stop(int signal) { head_.stop(signal); }
+    void node_leaving(NodeId node, const std::string& why) { head_.node_lost(node, why, true); }
 
 private:
     double now() override { return steady_seconds(); }

@@ -50,10 +50,10 @@ int run_head() {
     }
 
     auto& loop = session->loop();
-    const net::Signals signals(loop, endings, [&](int, bool) { session->stop(SIGTERM); });
+    const net::Signals signals(loop, endings, [&](int, bool) { session->end_by_signal(); });
     os::Descriptor copy(::fcntl(creator_socket, F_DUPFD_CLOEXEC, 0));
     session->add_client(net::SocketLink::over(loop, std::move(copy)), [&] {
-        if (!detached) session->stop(SIGKILL);
+        if (!detached) session->end_without_owner();
     });
     loop.run();
     return 0;

@@ -1,5 +1,8 @@
 #include "covey/runtime/session.hpp"
 
+#include <algorithm>
+#include <csignal>
+
 #include "covey/client/allocation.hpp"
 #include "covey/os/machine.hpp"
 #include "covey/os/unix_socket.hpp"
@@ -9,26 +12,34 @@ namespace covey::runtime {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+// A scheduler's signals reach the processes of an ending allocation within about this time.
+constexpr auto scheduler_signal_spread = 500ms;
+
+}  // namespace
+
 Session::Session(const wire::SessionOptions& options, int lifeline)
-    : station_(os::plan_session(options.name, options.system), lifeline), farewell_(loop()) {
+    : station_(os::plan_session(options.name, options.system),
+               lifeline < 0 ? std::vector<int>{} : std::vector{lifeline}),
+      farewell_(loop()),
+      verdict_(loop()) {
     start_logging();
-    auto hosts = client::find_allocation(options).hosts;
-    for (const auto& host : hosts) {
-        if (!host.local)
-            fail(Code::invalid_argument, "host ", quote(host.name), " is not this machine");
-    }
-    if (options.launcher != "auto" && options.launcher != "local") {
-        fail(Code::invalid_argument, "there is no launcher ", quote(options.launcher),
-             "; use auto or local");
+    auto allocation = client::find_allocation(options);
+    auto& hosts = allocation.hosts;
+    in_allocation_ = allocation.from_scheduler();
+    if (const auto launcher = choose_launcher(options.launcher, allocation)) {
+        muster(hosts, launcher, lifeline);
     }
 
-    auto [heads_end, agents_end] = net::make_memory_links(loop());
+    std::vector<mapping::Hardware> hardware;
     std::vector<std::unique_ptr<net::Link>> agents;
-    agents.push_back(std::move(heads_end));
-    agent_.emplace(station_, 0, std::move(agents_end), [](std::string_view reason) {
-        throw std::logic_error(concat("the agent has dropped its own head: ", reason));
-    });
-    head_.emplace(station_, mapping::Cluster(std::move(hosts), {os::describe_machine()}),
+    for (NodeId node = 0; node < hosts.size(); ++node) {
+        const bool remote = fleet_ && !hosts[node].local;
+        hardware.push_back(remote ? fleet_->hardware(node) : os::describe_machine());
+        agents.push_back(remote ? fleet_->link_to(node) : start_own_agent(node));
+    }
+    head_.emplace(station_, mapping::Cluster(std::move(hosts), std::move(hardware)),
                   std::move(agents), [this] {
                       over_ = true;
                       // Posted, so that the last answers have had their turn to leave.
@@ -44,12 +55,58 @@ Session::Session(const wire::SessionOptions& options, int lifeline)
     os::announce_session(station_.files, options.listed);
 }
 
+// Before the head goes, so that no client sees the session end until every node is clean.
+Session::~Session() {
+    if (fleet_) fleet_->dismiss();
+}
+
+void Session::muster(const std::vector<mapping::Host>& hosts, StartLauncher launcher,
+                     int lifeline) {
+    Fleet::Handlers handlers{
+        .client = [this](std::unique_ptr<net::Link> link) { add_client(std::move(link)); },
+        .leaving =
+            [this](NodeId node, const std::string& why) {
+                signalled_at_ = std::max(signalled_at_, net::Clock::now());
+                if (head_) head_->node_leaving(node, why);
+            }};
+    fleet_.emplace(station_, std::move(handlers)).muster(hosts, launcher, lifeline);
+}
+
+std::unique_ptr<net::Link> Session::start_own_agent(NodeId node) {
+    auto [heads_end, agents_end] = net::make_memory_links(loop());
+    auto& agent = agent_.emplace(station_, node, std::move(agents_end), [](std::string_view why) {
+        throw std::logic_error(concat("the agent has dropped its own head: ", why));
+    });
+    if (fleet_) agent.expect_jobs_from_elsewhere();
+    return std::move(heads_end);
+}
+
 void Session::add_client(std::unique_ptr<net::Link> link, std::function<void()> closed) {
     if (head_) head_->clients().add(std::move(link), std::move(closed));
 }
 
 void Session::stop(int signal) {
     if (head_) head_->stop(signal);
+}
+
+void Session::end_by_signal() {
+    signalled_at_ = net::Clock::time_point::max();  // the head's own signal never goes stale
+    stop(SIGTERM);
+}
+
+void Session::end_without_owner() {
+    const auto decide = [this, since = net::Clock::now() - scheduler_signal_spread] {
+        stop(signalled_at_ > since ? SIGTERM : SIGKILL);
+    };
+    if (in_allocation_) {
+        verdict_.after(scheduler_signal_spread, decide);
+    } else {
+        stop(SIGKILL);
+    }
+}
+
+void Session::announce_pause() {
+    if (fleet_) fleet_->announce_pause();
 }
 
 void Session::leave_when_all_is_sent(net::Clock::time_point deadline) {

@@ -1,4 +1,4 @@
-// A session as the process of its head holds it: the head, the agent of this node, and the socket
+// A session as the process of its head holds it: the head, the agents of its nodes, and the socket
 // at which ranks and tools find them. Destroying it ends everything that it started.
 #pragma once
 
@@ -8,6 +8,7 @@
 
 #include "covey/net/listener.hpp"
 #include "covey/runtime/agent_driver.hpp"
+#include "covey/runtime/fleet.hpp"
 #include "covey/runtime/head_driver.hpp"
 #include "covey/wire/session_options.hpp"
 
@@ -16,21 +17,35 @@ namespace covey::runtime {
 class Session {
 public:
     // Create it before any thread. `lifeline` is a descriptor that no child may hold, or -1.
+    // Waits for the agents of other nodes, unless a signal comes or the lifeline ends.
     Session(const wire::SessionOptions& options, int lifeline);
+    ~Session();
 
     net::Loop& loop() { return station_.loop; }
     // Takes a client's link, whose next frame is a Hello.
     void add_client(std::unique_ptr<net::Link> link, std::function<void()> closed = {});
     // Stops every job with that signal, and then the loop.
     void stop(int signal);
+    // Stops every job with its grace.
+    void end_by_signal();
+    // Kills every job, unless it is the end of the allocation that has taken the owner.
+    void end_without_owner();
+    // This process is about to be suspended.
+    void announce_pause();
     [[nodiscard]] bool over() const { return over_; }
 
 private:
+    void muster(const std::vector<mapping::Host>& hosts, StartLauncher launcher, int lifeline);
+    std::unique_ptr<net::Link> start_own_agent(NodeId node);
     void leave_when_all_is_sent(net::Clock::time_point deadline);
 
     Station station_;
     net::Timer farewell_;
+    net::Timer verdict_;
     bool over_ = false;
+    bool in_allocation_ = false;
+    net::Clock::time_point signalled_at_;  // the latest, here or on any node
+    std::optional<Fleet> fleet_;
     std::optional<AgentDriver> agent_;
     std::optional<HeadDriver> head_;
     std::optional<net::Listener> listener_;

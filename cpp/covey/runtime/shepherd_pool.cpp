@@ -24,13 +24,13 @@ std::pair<os::Descriptor, os::Descriptor> shepherd_sockets(const os::SessionFile
 
 }  // namespace
 
-ShepherdProcess fork_shepherd(const os::SessionFiles& files, int unwanted) {
+ShepherdProcess fork_shepherd(const os::SessionFiles& files, const std::vector<int>& unwanted) {
     auto [own, childs] = shepherd_sockets(files);
     const pid_t pid = ::fork();
     if (pid < 0) os::fail_errno("cannot start a process");
     if (pid > 0) return {pid, std::move(own)};
     own.reset();
-    if (unwanted >= 0) ::close(unwanted);
+    for (const int descriptor : unwanted) ::close(descriptor);
     run_shepherd(std::move(childs));
 }
 

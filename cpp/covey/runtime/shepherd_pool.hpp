@@ -21,7 +21,7 @@ struct ShepherdProcess {
 
 // The first shepherd is a plain fork, which is cheaper than an exec. Call this while the process is
 // small and has no threads. The child closes `unwanted`.
-ShepherdProcess fork_shepherd(const os::SessionFiles& files, int unwanted);
+ShepherdProcess fork_shepherd(const os::SessionFiles& files, const std::vector<int>& unwanted);
 
 class ShepherdPool {
 public:

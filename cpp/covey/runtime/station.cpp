@@ -20,11 +20,11 @@ std::set<pid_t> take_charge_of_children() {
 
 }  // namespace
 
-Station::Station(const os::SessionFiles& session_files, int lifeline)
+Station::Station(const os::SessionFiles& session_files, const std::vector<int>& lifelines)
     : files(session_files),
       callers_open_file_limit(os::raise_open_file_limit()),
       foreign_children_(take_charge_of_children()),
-      first_shepherd_(fork_shepherd(files, lifeline)),
+      first_shepherd_(fork_shepherd(files, lifelines)),
       children(loop, foreign_children_),
       shepherds(loop, children, files, std::move(first_shepherd_)) {
     os::create_session_folder(files);

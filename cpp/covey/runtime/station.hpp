@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <set>
+#include <vector>
 
 #include "covey/net/loop.hpp"
 #include "covey/os/session_folder.hpp"
@@ -14,8 +15,8 @@ namespace covey::runtime {
 
 class Station {
 public:
-    // Create it before any thread. `lifeline` is a descriptor that no child may hold, or -1.
-    Station(const os::SessionFiles& session_files, int lifeline);
+    // Create it before any thread. `lifelines` are descriptors that no child may hold.
+    Station(const os::SessionFiles& session_files, const std::vector<int>& lifelines);
 
     os::SessionFiles files;
     std::uint64_t callers_open_file_limit;  // which ranks get back

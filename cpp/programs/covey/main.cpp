@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "covey/runtime/outpost.hpp"
 #include "covey/runtime/session.hpp"
 #include "covey/runtime/shepherd.hpp"
 
@@ -26,6 +27,7 @@ int main(int count, char** words) {
     std::vector<std::string> arguments(words, words + count);
     const std::string role = count == 2 ? arguments[1] : "";
     if (role == "_head") return covey::runtime::run_head();
+    if (role == "_agent") return covey::runtime::run_agent();
     if (role == "_shepherd") {
         constexpr int agent_socket = 3;
         ::fcntl(agent_socket, F_SETFD, FD_CLOEXEC);

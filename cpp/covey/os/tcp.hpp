@@ -1,0 +1,22 @@
+// TCP between nodes, over IPv4 or IPv6.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "covey/os/descriptor.hpp"
+#include "covey/os/waiting.hpp"
+
+namespace covey::os {
+
+struct TcpListener {
+    Descriptor socket;
+    std::uint16_t port = 0;
+};
+
+// On every interface, at a port that the kernel picks. Connections send without delay.
+TcpListener listen_tcp();
+// Tries each address of the host. Throws with the last one's problem.
+Descriptor connect_tcp(const std::string& host, std::uint16_t port, Deadline deadline);
+
+}  // namespace covey::os

@@ -1,0 +1,104 @@
+// What the head and an agent on another node say to each other, around wire/agent_messages.hpp.
+//
+// A launcher starts `covey _agent`. The agent prints a line of text that names its version, and
+// reads from stdin a line with the head's version and then an Assignment. Its first frame is Ready.
+// From then on one link carries numbered channels: channel 0 is the agent's own, and each other is
+// a socket that a rank has opened at the node. The head ends an agent by hanging up.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "covey/base/process_name.hpp"
+#include "covey/mapping/hardware.hpp"
+#include "covey/wire/frames.hpp"
+
+namespace covey::wire {
+
+using Channel = std::uint64_t;
+inline constexpr Channel agent_channel = 0;
+
+// A side is given up after this many beats in a row for which nothing at all came from it. Beats
+// are counted, not seconds, so a process that was itself held up blames nobody.
+inline constexpr int beats_to_timeout = 10;
+
+// "covey 0.1.0 (protocol 1)". Head and agents must agree on all of it.
+std::string own_version();
+
+// An agent's first line. A login shell may print anything before it.
+struct Announcement {
+    std::string node;
+    std::string version;
+
+    [[nodiscard]] std::string line() const;
+    static std::optional<Announcement> in_line(std::string_view line);
+};
+
+// Where agents connect back to, if their stdin and stdout are not to be the link.
+struct Callback {
+    std::string host;
+    std::uint16_t port = 0;
+    std::string key;
+    COVEY_FIELDS(host, port, key)
+};
+
+struct Assignment {
+    std::string session;
+    // The agent's own node, or all of a Slurm step's, since its agents share one stdin.
+    std::vector<std::pair<NodeId, std::string>> nodes;
+    std::optional<Callback> callback;
+    std::vector<std::string> variables;  // the head's settings, as "COVEY_NAME=value"
+    std::string temporary_folder;        // the head's TMPDIR, to use if the node has it too
+    std::uint64_t open_file_limit = 0;
+    std::uint32_t file_mask = 0;
+    COVEY_FIELDS(session, nodes, callback, variables, temporary_folder, open_file_limit, file_mask)
+
+    // All that goes to the agent's stdin first.
+    [[nodiscard]] std::string opening() const;
+};
+
+struct Ready {
+    NodeId node = 0;
+    mapping::Hardware hardware;
+    COVEY_FIELDS(node, hardware)
+};
+
+// One frame of a channel: these bytes, and then the end of the latest Parcel. A rank's first frame
+// opens its channel.
+struct Carried {
+    Channel channel = 0;
+    std::string_view bytes;
+    std::uint64_t parcel_bytes = 0;
+    COVEY_FIELDS(channel, bytes, parcel_bytes)
+};
+
+// What many frames have in common, such as the result of a gather. It replaces the last one.
+struct Parcel {
+    std::string_view bytes;
+    COVEY_FIELDS(bytes)
+};
+
+struct Closed {
+    Channel channel = 0;
+    COVEY_FIELDS(channel)
+};
+
+struct Heartbeat {
+    bool pausing = false;  // the head may now be suspended for any length of time
+    COVEY_FIELDS(pausing)
+};
+
+// The agent was asked to end. It sees its jobs out, and then closes its channel.
+struct Leaving {
+    std::int32_t signal = 0;
+    COVEY_FIELDS(signal)
+};
+
+using ToNode = std::variant<Carried, Closed, Heartbeat, Parcel>;
+using FromNode = std::variant<Carried, Closed, Heartbeat, Leaving>;
+
+}  // namespace covey::wire
