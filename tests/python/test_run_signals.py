@@ -81,7 +81,7 @@ def test_the_grace_period_ends_with_sigkill():
 
 
 def test_user_signals_are_passed_on():
-    script = "trap 'echo got; exit' USR1; echo ready; while :; do sleep 0.05; done"
+    script = "trap 'echo got; exit 0' USR1; echo ready; while :; do sleep 0.05; done"
     with started("-n", 2, *sh(script)) as job:
         assert [job.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
         job.send_signal(signal.SIGUSR1)
