@@ -4,9 +4,6 @@ set(layers base registry names mapping jobs wire control os client net pmix runt
 set(below Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 foreach(layer IN LISTS layers)
   file(GLOB sources CONFIGURE_DEPENDS covey/${layer}/*.cpp)
-  if(NOT sources)
-    continue()
-  endif()
   add_library(covey_${layer} STATIC ${sources})
   target_include_directories(covey_${layer} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(covey_${layer} PUBLIC ${below})
@@ -14,14 +11,12 @@ foreach(layer IN LISTS layers)
 endforeach()
 add_library(covey_all ALIAS ${below})
 
-if(TARGET covey_runtime)
-  target_link_libraries(covey_runtime PRIVATE spdlog::spdlog_header_only)
-endif()
-if(TARGET covey_cli)
-  target_compile_definitions(covey_cli PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
-endif()
 set_source_files_properties(covey/wire/node_messages.cpp PROPERTIES
                             COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(covey_runtime PRIVATE spdlog::spdlog_header_only)
+# A system's spdlog would otherwise load libfmt at every launch, and libstdc++ with it.
+set_source_files_properties(covey/runtime/logging.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+target_compile_definitions(covey_cli PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
 # These two take the longest, and no other file is to see their libraries.
 set_source_files_properties(covey/net/loop.cpp covey/runtime/logging.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -5,12 +5,6 @@
 #include "covey/base/error.hpp"
 
 namespace covey::cli {
-namespace {
-
-// Thirty years: past any job, and within what a clock's nanoseconds can hold.
-constexpr double max_flag_seconds = 1e9;
-
-}  // namespace
 
 std::uint32_t Given::count(std::uint32_t least) const {
     const auto number = parse_number<std::uint32_t>(value);
@@ -20,7 +14,7 @@ std::uint32_t Given::count(std::uint32_t least) const {
 
 double Given::seconds() const {
     const auto number = parse_number<double>(value);
-    if (number && *number >= 0 && *number <= max_flag_seconds) return *number;
+    if (number && *number >= 0 && *number <= jobs::max_seconds) return *number;
     refuse("a number of seconds, such as 30 or 0.5");
 }
 
