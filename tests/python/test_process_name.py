@@ -10,7 +10,7 @@ ANY, INVALID = ProcessName.ANY, ProcessName.INVALID
 
 def test_order_and_hash_are_by_job_then_rank():
     names = [ProcessName(1, 2), ProcessName(1, 10), ProcessName(2, 0)]
-    assert sorted(reversed(names)) == names
+    assert sorted([names[2], names[0], names[1]]) == names
     assert len({*names, ProcessName(1, 2), pickle.loads(pickle.dumps(names[0]))}) == 3
 
 

@@ -1,4 +1,4 @@
-// One key and its value. The usual short pair lies within the entry's 20 bytes; a long or an owned
+// One key and its value. The usual short pair lies within the entry's 18 bytes; a long or an owned
 // one has a block of its own.
 #pragma once
 
@@ -49,7 +49,7 @@ private:
         std::swap(value_size_, other.value_size_);
     }
 
-    std::array<char, 18> bytes_{};  // the key and the value, or the address of a Block
+    std::array<char, 16> bytes_{};  // the key and the value, or the address of a Block
     std::uint8_t key_size_ = 0;
     std::uint8_t value_size_ = 0;
 };

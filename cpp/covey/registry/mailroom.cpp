@@ -63,17 +63,22 @@ std::string_view take_bundle(Watcher& watcher, Parcel& first, std::string& joine
 
 Parcel Mailroom::wrap(const Notice& notice) {
     auto wrapped = std::make_shared<WrappedNotice>();
+    const auto* event = std::get_if<Event>(&notice);
+    if (event != nullptr) {
+        constexpr std::size_t framing_bytes = 48;
+        wrapped->bytes.reserve(framing_bytes + event->tokens.bytes().size() + event->key.size() +
+                               event->value.bytes().size() + event->old.bytes().size());
+    }
     codec::Writer out(wrapped->bytes);
     codec::write(out, notice);
     if (wrapped->bytes.size() > max_notice_bytes) {
         fail(Code::invalid_argument, "a notice is too large for one message");
     }
-    // Growing may have doubled it, and a backlog is bounded by sizes.
-    if (wrapped->bytes.size() > kibibyte) wrapped->bytes.shrink_to_fit();
-    if (const auto* event = std::get_if<Event>(&notice)) {
+    if (event != nullptr) {
         wrapped->revision = event->revision;
         wrapped->costs_credit = event->kind != EventKind::existing;
     } else if (const auto* firing = std::get_if<Firing>(&notice)) {
+        wrapped->bytes.shrink_to_fit();  // a backlog is bounded by sizes, not capacities
         wrapped->revision = firing->revision;
         wrapped->costs_credit = true;
     }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -26,19 +27,22 @@ public:
     // A thing is filed as often as it was added, since two of its texts may share a hash.
     void add(std::uint64_t hash, Thing* thing) {
         if (const auto crowd = several_.find(hash); crowd != several_.end()) {
-            ++crowd->second[thing];
+            if (!crowd->second.insert(thing).second) ++repeats_[{hash, thing}];
         } else if (const auto [slot, is_new] = single_.try_emplace(hash, thing); !is_new) {
-            auto& things = several_[hash];
-            ++things[slot->second];
-            ++things[thing];
+            several_[hash].insert(slot->second);
             single_.erase(slot);
+            add(hash, thing);
         }
     }
 
     void remove(std::uint64_t hash, Thing* thing) {
         if (single_.erase(hash) != 0) return;
+        if (const auto repeat = repeats_.find({hash, thing}); repeat != repeats_.end()) {
+            if (--repeat->second == 0) repeats_.erase(repeat);
+            return;
+        }
         auto& things = several_.at(hash);
-        if (--things.at(thing) == 0) things.erase(thing);
+        things.erase(thing);
         if (things.empty()) {
             several_.erase(hash);
         } else if (things.size() < things.bucket_count() / 32) {
@@ -56,14 +60,14 @@ public:
         if (const auto slot = single_.find(hash); slot != single_.end()) {
             visit(*slot->second);
         } else if (const auto crowd = several_.find(hash); crowd != several_.end()) {
-            for (const auto& filed : crowd->second) visit(*filed.first);
+            for (Thing* thing : crowd->second) visit(*thing);
         }
     }
 
 private:
     boost::unordered_flat_map<std::uint64_t, Thing*> single_;
-    boost::unordered_flat_map<std::uint64_t, boost::unordered_flat_map<Thing*, std::uint32_t>>
-        several_;
+    boost::unordered_flat_map<std::uint64_t, boost::unordered_flat_set<Thing*>> several_;
+    boost::unordered_flat_map<std::pair<std::uint64_t, Thing*>, std::size_t> repeats_;
 };
 
 }  // namespace covey::registry

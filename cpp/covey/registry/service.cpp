@@ -100,7 +100,10 @@ void Service::client_left(ClientId client) {
     state_->transact([&] { state_->watches.client_left(client); });
 }
 
-void Service::process_ended(ProcessName process) { state_->release(process); }
+void Service::process_ended(ProcessName process) {
+    state_->transact([&] { state_->watches.process_ended(process); });
+    state_->release(process);
+}
 
 void Service::job_ended(JobId job) { state_->release({job, ProcessName::any}); }
 

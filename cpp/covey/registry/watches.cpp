@@ -119,6 +119,7 @@ Watcher& Watches::join(Watch& watch, const Call& call, StreamId stream, bool pus
         {call.client, stream}, Watcher{call.client, stream, call.process, pushed});
     if (!is_new) fail(Code::system, "two watches have the same stream");
     Watcher& watcher = position->second;
+    clients_of_[call.process].insert(call.client);
     watcher.watch = &watch;
     watch.watchers.push_back(&watcher);
     undo_.emplace_back([this, &watcher] {
@@ -148,6 +149,12 @@ void Watches::client_left(ClientId client) {
     for (auto at = watchers_.lower_bound({client, 0});
          at != watchers_.end() && at->first.first == client; ++at) {
         leave(client, at->first.second);
+    }
+}
+
+void Watches::process_ended(ProcessName process) {
+    if (const auto clients = clients_of_.extract(process)) {
+        for (const auto client : clients.mapped()) client_left(client);
     }
 }
 

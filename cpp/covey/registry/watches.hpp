@@ -27,6 +27,8 @@ public:
                         SetTrigger command);
     void leave(ClientId client, StreamId stream);
     void client_left(ClientId client);
+    // A process's exit can be known before the end of its links is.
+    void process_ended(ProcessName process);
     // Returns the client's streams on that watch.
     std::vector<StreamId> cancel(ClientId client, const Cancel& command);
     void credit(ClientId client, const Credit& credit);
@@ -68,6 +70,7 @@ private:
     std::map<WatchId, Watch> watches_;
     std::map<std::string, Watch*, std::less<>> named_;
     std::map<std::pair<ClientId, StreamId>, Watcher> watchers_;
+    std::map<ProcessName, std::set<ClientId>> clients_of_;  // that have had a watch
     SubscriptionIndex subscriptions_;
     Postings<Watch> triggers_;
 
