@@ -29,6 +29,8 @@ PYBIND11_MODULE(_core, module) {
     register_connection(module);
     register_jobs(module);
     register_mapping(module);
+    register_executors(module);
+    register_stacks(module);
     register_peers(module);
     register_names(module);
     register_registry(module);

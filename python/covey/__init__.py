@@ -16,6 +16,7 @@ from covey._errors import (
     PeerFailed,
     Timeout,
 )
+from covey._executor import Executor
 from covey._future import Future
 from covey._job import Job
 from covey._lines import Line
@@ -29,6 +30,7 @@ from covey._registry_rows import Event, Firing, Record, Watch
 from covey._registry_watches import Subscription, Trigger
 from covey._results import JobFailed, JobResult, RankResult
 from covey._session import Node, Session, run
+from covey._stacks import Stack
 from covey._submission import App
 from covey._table import Table
 
@@ -43,6 +45,7 @@ __all__ = [
     "Disconnected",
     "Error",
     "Event",
+    "Executor",
     "Firing",
     "Future",
     "InvalidArgument",
@@ -68,6 +71,7 @@ __all__ = [
     "Segment",
     "Session",
     "SessionInfo",
+    "Stack",
     "Subscription",
     "Table",
     "Timeout",

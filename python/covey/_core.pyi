@@ -1,5 +1,6 @@
 """The native module. Everything in it is private."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, final
 
 from covey._errors import Error
@@ -126,6 +127,39 @@ def decode_ended(body: bytes, /) -> tuple[JobStatus, bytes] | None: ...
 def decode_output_page(body: bytes, /) -> tuple[bytes, int, bool]: ...
 def decode_nodes(body: bytes, /) -> list[tuple[str, int, int, int, str]]: ...
 def printable(text: bytes, /) -> str: ...
+
+# Stacks
+
+def job_stacks(
+    connection: Connection, job: int, timeout: float | None, /
+) -> list[tuple[int, str, int | None, str]]: ...
+def group_stacks(stacks: list[tuple[int, str, int, str]], /) -> str: ...
+
+# Returns what to call, with the last words, before the interpreter is taken apart.
+def arm_stack_dump(
+    job_folder: bytes, rank: int, describe: Callable[[], bytes], /
+) -> Callable[[bytes], None]: ...
+
+# Executors
+
+MAX_TASK_BYTES: int
+
+def open_executor(connection: Connection, worker: bytes, max_workers: int, /) -> None: ...
+def close_executor(connection: Connection, executor: int, how: int, /) -> None: ...
+def submit_task(
+    connection: Connection, executor: int, task: int, function: bytes, arguments: bytes, /
+) -> None: ...
+def ask_about_task(connection: Connection, executor: int, task: int, cancel: bool, /) -> int: ...
+
+# The kind, the task, its bytes, and the rank, the worker or the error that the kind calls for.
+def decode_outcome(body: bytes, /) -> tuple[int, int, bytes, Any]: ...
+
+@final
+class TaskFeed:
+    def __init__(self, connection: Connection, has_peers: bool, /) -> None: ...
+    def advance(
+        self, raised: bool, returned: bytes | None, /
+    ) -> tuple[int, bytes, bytes] | None: ...
 
 # Mapping
 

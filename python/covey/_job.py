@@ -20,6 +20,8 @@ from covey._job_calls import Method
 from covey._lines import Lines
 from covey._placement import Placement, placement_of
 from covey._results import JobResult, failure_of, result_of
+from covey._stacks import Stack, Stacks
+from covey._table import Table
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -137,6 +139,14 @@ class Job(Future[JobResult]):
         """
         status = None if follow else self._status()
         return Lines(self, status.output_end if status else None, timeout)
+
+    def stacks(self, *, timeout: float | None = None) -> Table[Stack]:
+        """What each rank is doing, without disturbing it. Empty unless the job is running.
+
+        Printed, the table shows ranks with equal stacks together.
+        """
+        rows = [] if self._final else _core.job_stacks(self._link.core, self._id, timeout)
+        return Stacks(Stack(*row) for row in rows)
 
     def __repr__(self) -> str:
         state: str

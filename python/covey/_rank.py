@@ -17,6 +17,7 @@ from covey._errors import Disconnected, Error, InvalidArgument, NotFound, Timeou
 from covey._future import wait_limit
 from covey._process_name import ProcessName
 from covey._session import Session
+from covey._stacks import arm_stack_dump
 
 if TYPE_CHECKING:
     from covey._names import Names
@@ -42,6 +43,8 @@ class Rank:
     cpus: list[int] | None
     """The CPUs to which it is bound, or `None` if it is not."""
     gpus: list[str]
+
+    _task = 0  # in an executor's worker, the call that it runs
 
     def __init__(self, connection: Connection) -> None:
         self._link = connection
@@ -223,6 +226,8 @@ def init() -> Rank:
         if _me is None:
             name = _name_in_environment()
             _me = _LoneRank() if name is None else Rank(_join(name))
+            if name is not None:
+                arm_stack_dump(name.rank)
         return _me
 
 

@@ -27,6 +27,7 @@ from covey._arguments import (
 )
 from covey._connection import PROGRAMS, Connection, Service
 from covey._errors import Disconnected, InvalidArgument, NotFound, Timeout
+from covey._executor import Executor
 from covey._future import wait_limit
 from covey._job import Job
 from covey._job_calls import Method
@@ -34,7 +35,16 @@ from covey._names import Names
 from covey._placement import Place
 from covey._registry import Registry
 from covey._results import JobResult
-from covey._submission import Command, Mpi, Ranks, Stdin, StrPath, SubmitOptions, Word
+from covey._submission import (
+    Command,
+    Mpi,
+    Ranks,
+    Stdin,
+    StrPath,
+    SubmitOptions,
+    Word,
+    WorkerOptions,
+)
 from covey._table import Table
 
 Launcher = Literal["auto", "local", "ssh", "slurm"]
@@ -108,6 +118,7 @@ class Session:
         self._stopping = False
         self._submitted = 0
         self._unresolved: set[Job] = set()
+        self._executors: set[Executor] = set()  # until their workers are gone
         # A job that has resolved is kept, with its output, only as long as the user keeps it.
         self._jobs: weakref.WeakValueDictionary[int, Job] = weakref.WeakValueDictionary()
 
@@ -263,12 +274,30 @@ class Session:
         finally:
             job.terminate()
 
+    def executor(
+        self,
+        *,
+        ranks: Ranks | None = None,
+        max_workers: int | None = None,
+        **options: Unpack[WorkerOptions],
+    ) -> Executor:
+        """A `concurrent.futures.Executor` whose warm workers are jobs of this session.
+
+        With `ranks`, each call runs on that many ranks and gives their values as a list. Workers
+        start on demand, up to `max_workers` or as many as fit, and idle ones give way to queued
+        jobs. They take `submit`'s options, of which `timeout` and `retries` apply to each call.
+        """
+        if self._stopping:
+            raise Disconnected(f"session {self.name!r} has been stopped")
+        after = self._ids_of(options.pop("after", ()))
+        return Executor(self._link, self._executors, ranks, max_workers, after, options)
+
     def progress(self) -> int:
         """Run the pending callbacks, for `attach(async_progress=False)`, and count them."""
         return self._link.progress()
 
     def close(self, *, timeout: float | None = None) -> None:
-        """Cancel the held jobs, wait for the rest, and stop.
+        """Shut down the executors, cancel the held jobs, wait for the rest, and stop.
 
         On a detached or attached session it only disconnects. After a `Timeout` the session is
         still open; an interrupt stops it.
@@ -367,21 +396,31 @@ class Session:
         """Wait until no job is left, counting those that callbacks submit."""
         with contextlib.suppress(Disconnected):
             submitted = None
-            while submitted != self._submitted:
+            while submitted != self._submitted or self._executors:
                 submitted = self._submitted
+                executors = list(self._executors)
+                for executor in executors:
+                    executor.shutdown(wait=False)
                 self._link.start(Service.JOBS, Method.DRAIN, b"", bytes, deadline.left()).result()
                 self._await_jobs([job for job in list(self._unresolved) if job._final], deadline)
+                for executor in executors:
+                    executor.shutdown(timeout=deadline.left())
                 self._link.catch_up(deadline.left())
                 self._link.finish_callbacks()
 
     def _collect_jobs(self, deadline: _Deadline) -> None:
         """End this handle's jobs while the head is still there to give their output."""
         jobs = [job for job in list(self._unresolved) if job.id]
+        executors = list(self._executors)
         # The newest first, so that no queued job starts in the slots of a terminated one.
         for number in sorted((job.id for job in jobs), reverse=True):
             body = _core.encode_signal(number, signal.SIGTERM)
             self._link.send(Service.JOBS, Method.TERMINATE, body)
+        for executor in executors:
+            executor._stop_workers()
         self._await_jobs(jobs, deadline)
+        for executor in executors:
+            executor.shutdown(timeout=deadline.left())
 
     def _await_jobs(self, jobs: list[Job], deadline: _Deadline) -> None:
         if concurrent.futures.wait(jobs, deadline.left()).not_done:

@@ -52,10 +52,9 @@ class App:
     cwd: StrPath | None = None
 
 
-class SubmitOptions(TypedDict, total=False):
-    """The options of `Session.submit`, for the calls that pass them on."""
+class WorkerOptions(TypedDict, total=False):
+    """The options of `Session.submit` that an executor passes on to its workers."""
 
-    ranks: Ranks
     cpus_per_rank: int
     gpus_per_rank: int
     hosts: Sequence[str] | None
@@ -75,6 +74,12 @@ class SubmitOptions(TypedDict, total=False):
     grace: float
     after: Iterable[Job]
     retries: int
+
+
+class SubmitOptions(WorkerOptions, total=False):
+    """The options of `Session.submit`, for the calls that pass them on."""
+
+    ranks: Ranks
     hold: bool
     on_failure: Literal["stop", "continue"]
 

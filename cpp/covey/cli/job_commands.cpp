@@ -1,4 +1,4 @@
-// ps, wait, logs, kill and release: the commands about a session's jobs.
+// ps, wait, logs, kill, release and stacks: the commands about a session's jobs.
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 #include "covey/cli/terminal.hpp"
 #include "covey/jobs/job_calls.hpp"
 #include "covey/jobs/line_merger.hpp"
+#include "covey/jobs/stacks.hpp"
 
 namespace covey::cli {
 namespace {
@@ -203,6 +204,28 @@ int release_jobs(Invocation& invocation) {
     return 0;
 }
 
+std::string stack_as_json(const jobs::Stack& stack) {
+    return json_object({{"rank", stack.rank},
+                        {"node", stack.node},
+                        {"pid", stack.pid == 0 ? Value() : Value(stack.pid)},
+                        {"text", stack.text}});
+}
+
+int show_stacks(Invocation& invocation) {
+    const auto patience = patience_of(invocation);
+    Joined session(invocation.options, ServiceId::jobs);
+    const auto job = find_job(session, invocation.operands.front());
+    const auto stacks =
+        session.ask<std::vector<jobs::Stack>>(jobs::Method::stacks, jobs::JobRef{job.id}, patience);
+    if (stacks.empty()) report(concat("job ", job.id, " is not running, so it has no stacks"));
+    if (invocation.options.json) {
+        print_json_list(stacks, stack_as_json);
+    } else {
+        print(jobs::group_stacks(stacks));
+    }
+    return 0;
+}
+
 constexpr std::array wait_rows{timeout_row};
 
 constexpr std::array logs_rows{
@@ -236,6 +259,8 @@ constexpr std::array job_command_rows{
             takes::attach,
             {},
             release_jobs},
+    Command{"stacks", "JOB", "show what a job's ranks are doing, equal stacks together",
+            "covey stacks warm", takes::attach | takes::json, wait_rows, show_stacks},
 };
 
 }  // namespace

@@ -37,14 +37,20 @@ Value or_none(const std::optional<Item>& item) {
 
 std::string json_object(std::initializer_list<std::pair<std::string_view, Value>> members);
 
-// Prints a JSON list with an object on each line, or else a table.
+// With an object on each line.
+template <class Items, class AsJson>
+void print_json_list(const Items& items, AsJson as_json) {
+    std::string text;
+    for (const auto& item : items) text += (text.empty() ? "[\n  " : ",\n  ") + as_json(item);
+    print(text.empty() ? "[]\n" : text + "\n]\n");
+}
+
+// Prints a JSON list, or else a table.
 template <class Items, class AsJson, class AsRow>
 void print_listing(bool json, std::string_view headings, const Items& items, AsJson as_json,
                    AsRow as_row) {
     if (json) {
-        std::string text;
-        for (const auto& item : items) text += (text.empty() ? "[\n  " : ",\n  ") + as_json(item);
-        print(text.empty() ? "[]\n" : text + "\n]\n");
+        print_json_list(items, as_json);
     } else {
         std::vector<Row> rows;
         rows.reserve(items.size());

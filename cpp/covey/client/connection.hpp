@@ -83,6 +83,8 @@ public:
     void send(const Request& request, const Patience& patience = {}) {
         start(0, request, patience);
     }
+    // Waits until the socket has taken every request made so far.
+    virtual void flush(const Patience& /*patience*/) {}
     // Hastens the answer to a pipelined call: its result if it has one by now, else a timeout.
     virtual void abandon(std::uint64_t id, ServiceId service) = 0;
 

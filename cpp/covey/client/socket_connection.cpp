@@ -188,12 +188,17 @@ void SocketConnection::start(std::uint64_t id, const Request& request, const Pat
     });
 }
 
+void SocketConnection::flush(const Patience& patience) {
+    explaining_loss([&](MainLink& link) { await_room(link, patience, 0); });
+}
+
 void SocketConnection::abandon(std::uint64_t id, ServiceId service) {
     explaining_loss([&](MainLink& link) { post(link, wire::Abandon{id, 0, service}); });
 }
 
-void SocketConnection::await_room(MainLink& link, const Patience& patience) {
-    while (flush(link) > max_unsent_bytes) {
+void SocketConnection::await_room(MainLink& link, const Patience& patience,
+                                  std::size_t most_unsent) {
+    while (flush(link) > most_unsent) {
         if (patience.expired()) fail_unanswered();
         std::array<pollfd, 1> socket{{{link.channel->descriptor(), POLLOUT, 0}}};
         doze(socket, patience);

@@ -21,6 +21,7 @@ public:
 
     std::string call(const Request& request, const Patience& patience) override;
     void start(std::uint64_t id, const Request& request, const Patience& patience) override;
+    void flush(const Patience& patience) override;
     void abandon(std::uint64_t id, ServiceId service) override;
     std::vector<Delivery> receive(const Patience& patience) override;
     void wake() override;
@@ -45,7 +46,8 @@ private:
     void post(MainLink& link, const wire::FromClient& message);
     std::size_t flush(MainLink& link);
     std::size_t flush_locked(MainLink& link);
-    void await_room(MainLink& link, const Patience& patience);
+    void await_room(MainLink& link, const Patience& patience,
+                    std::size_t most_unsent = max_unsent_bytes);
     std::optional<std::string> await_answer(MainLink& link, Lane& lane, std::uint64_t id,
                                             const Patience& patience);
 

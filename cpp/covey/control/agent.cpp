@@ -67,6 +67,10 @@ void Agent::on(const wire::RankAnswer& answer) {
     }
 }
 
+void Agent::on(const wire::ReadStacks& request) {
+    if (find(request.job) != nullptr) effects_.read_stacks(request);
+}
+
 void Agent::started(JobId job, std::vector<std::int32_t> pids) {
     shares_.at(job).ranks_alive = pids.size();
     effects_.send(wire::Started{job, std::move(pids)});

@@ -34,6 +34,8 @@ public:
     virtual void signal(const wire::SignalJob& signal) = 0;
     virtual void read_output(JobId job, bool wanted) = 0;
     virtual void write_input(const jobs::SendInput& piece) = 0;
+    // Sends NodeStacks when it has them.
+    virtual void read_stacks(const wire::ReadStacks& /*request*/) {}
 };
 
 class Agent {
@@ -81,6 +83,7 @@ private:
     void on(const wire::OutputCredit& credit);
     void on(const jobs::SendInput& piece);
     void on(const wire::RankAnswer& answer);
+    void on(const wire::ReadStacks& request);
     Share* find(JobId job);
     std::uint16_t new_port();
     void sweep_if_idle(JobId job, Share& share);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "covey/control/clients.hpp"
+#include "covey/control/executor_service.hpp"
 #include "covey/control/job_service.hpp"
 #include "covey/control/mirror.hpp"
 #include "covey/control/peer_service.hpp"
@@ -21,15 +22,19 @@ public:
           mirror(registry, scheduler.cluster()),
           output(scheduler, effects, clients),
           input(scheduler, effects, clients, output),
-          job_service(scheduler, output, input, clients),
+          stacks(scheduler, effects, clients),
+          job_service(scheduler, output, input, stacks, clients),
           peers(scheduler, clients),
-          services{&registry, names.get(), &job_service, &peers} {
+          executors(scheduler, effects, clients),
+          services{&registry, names.get(), &job_service, &peers, &executors} {
         // What was tied to a job is released before anyone can see that it has ended.
         scheduler.add_listener(*this);
         scheduler.add_listener(mirror);
         scheduler.add_listener(output);
         scheduler.add_listener(input);
+        scheduler.add_listener(stacks);
         scheduler.add_listener(job_service);
+        scheduler.add_listener(executors);
     }
 
     void serve(const Call& call, ServiceId id, std::uint8_t method, std::string_view body) {
@@ -55,6 +60,7 @@ public:
 
     void on(NodeId node, const jobs::Chunk& chunk) { output.on(node, chunk); }
     void on(NodeId node, const wire::InputTaken& taken) { input.on(node, taken); }
+    void on(NodeId node, const wire::NodeStacks& found) { stacks.on(node, found); }
     void on(NodeId node, const auto& life_cycle_event) { scheduler.on(node, life_cycle_event); }
     void on(NodeId node, const wire::RankCall& request) {
         const Job* job = scheduler.running_on(node, request.rank.job);
@@ -83,6 +89,7 @@ public:
 
     void settle() {
         scheduler.settle();
+        while (executors.tend(job_service.draining())) scheduler.settle();
         if (scheduler.closing() && scheduler.idle() && !std::exchange(over, true)) {
             effects.session_over();
         }
@@ -96,8 +103,10 @@ public:
     Mirror mirror;
     JobOutput output;
     JobInput input;
+    JobStacks stacks;
     JobService job_service;
     PeerService peers;
+    ExecutorService executors;
     std::vector<Service*> services;  // by ServiceId
     bool over = false;
 };

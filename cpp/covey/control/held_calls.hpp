@@ -19,6 +19,8 @@ public:
         if (calls_.try_emplace(id, key, call).second) by_key_.emplace(key, id);
     }
 
+    [[nodiscard]] bool empty() const { return calls_.empty(); }
+
     // Removes and returns the calls of every key from `first` on, while `within` holds.
     template <class Within>
     std::vector<std::pair<Key, Call>> take_from(const Key& first, Within within) {

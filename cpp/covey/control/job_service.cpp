@@ -42,6 +42,7 @@ void JobService::handle(const Call& call, std::uint8_t method, std::string_view 
         case jobs::Method::submit: submit(call, decode<jobs::Submit>(body)); break;
         case jobs::Method::watch: watch(call, decode<jobs::Watch>(body)); break;
         case jobs::Method::read_output: output_.read(call, decode<jobs::ReadOutput>(body)); break;
+        case jobs::Method::stacks: stacks_.read(call, decode<jobs::JobRef>(body).job); break;
         case jobs::Method::drain:
             drains_.hold(true, call);
             scheduler_.cancel_held();
@@ -102,6 +103,7 @@ void JobService::watch(const Call& call, const jobs::Watch& request) {
 
 void JobService::abandon(const Call& call) {
     output_.abandon(call);
+    stacks_.abandon(call);
     if (drains_.drop(call)) outbox_.refuse(call, {Code::timeout, "some jobs have not ended yet"});
     if (spawns_.drop(call)) outbox_.refuse(call, {Code::timeout, "the job has not started yet"});
 }

@@ -6,17 +6,20 @@
 #include "covey/control/held_calls.hpp"
 #include "covey/control/job_input.hpp"
 #include "covey/control/job_output.hpp"
+#include "covey/control/job_stacks.hpp"
 
 namespace covey::control {
 
 class JobService final : public Service, public JobListener {
 public:
-    JobService(Scheduler& scheduler, JobOutput& output, JobInput& input, Outbox& outbox)
-        : scheduler_(scheduler), output_(output), input_(input), outbox_(outbox) {}
+    JobService(Scheduler& scheduler, JobOutput& output, JobInput& input, JobStacks& stacks,
+               Outbox& outbox)
+        : scheduler_(scheduler), output_(output), input_(input), stacks_(stacks), outbox_(outbox) {}
 
     void handle(const Call& call, std::uint8_t method, std::string_view body) override;
     void abandon(const Call& call) override;
     void client_left(ClientId client) override;
+    [[nodiscard]] bool draining() const { return !drains_.empty(); }
 
     void attempt_placed(Job& job) override;
     void ranks_started(const Job& job) override;
@@ -34,6 +37,7 @@ private:
     Scheduler& scheduler_;
     JobOutput& output_;
     JobInput& input_;
+    JobStacks& stacks_;
     Outbox& outbox_;
     std::unordered_multimap<JobId, Audience> audiences_;
     HeldCalls<JobId> spawns_;

@@ -34,6 +34,7 @@ void send_launches(const Job& job, const mapping::Cluster& cluster, std::uint16_
         .master_port = master_port,
         .terminal_columns = spec.terminal_columns,
         .grace_seconds = spec.grace_seconds,
+        .retries = spec.retries,
     };
     auto& launch = std::get<jobs::Launch>(message);
     for (const auto& [node, share] : attempt.nodes()) {

@@ -41,6 +41,26 @@ Failure termination(int signal) {
 Scheduler::Scheduler(HeadEffects& effects, mapping::Cluster cluster)
     : effects_(effects), cluster_(std::move(cluster)), node_ranks_(cluster_.nodes().size()) {}
 
+Scheduler::Slots Scheduler::slots() const {
+    Slots slots;
+    for (const auto& node : cluster_.nodes()) {
+        if (node.lost) continue;
+        slots.total += node.slots;
+        slots.free += std::int64_t{node.slots} - node.slots_in_use;
+    }
+    return slots;
+}
+
+bool Scheduler::fits_now(const mapping::Request& request) {
+    try {
+        const auto placement = cluster_.take(request);
+        if (placement) cluster_.release(request, *placement);
+        return placement.has_value();
+    } catch (const Error&) {
+        return false;  // it needs a node that has been lost
+    }
+}
+
 Job& Scheduler::submit(jobs::Spec spec, ProcessName caller) {
     if (closing_) covey::fail(Code::disconnected, "the session is stopping");
     if (spec.spawn) inherit(spec, caller);
@@ -130,6 +150,12 @@ void Scheduler::signal(const Job& job, int signal) {
     if (!job.run) return;
     send_signal(job, signal, false);
     for (const JobId child : job.run->spawned) this->signal(jobs_.at(child), signal);
+}
+
+void Scheduler::limit_time(Job& job, std::optional<double> seconds) {
+    if (!job.run || job.run->stopping) return;
+    job.spec->timeout_seconds = seconds;
+    set_deadline(job, seconds ? std::optional(effects_.now() + *seconds) : std::nullopt);
 }
 
 void Scheduler::fail(Job& job, Failure failure) {
@@ -305,13 +331,20 @@ void Scheduler::settle() {
     }
 }
 
+std::optional<JobId> Scheduler::deadlocked_job() {
+    if (!queue_.has_nested()) return std::nullopt;
+    std::set<JobId> parents;
+    for (const JobId id : running_) parents.insert(jobs_.at(id).submitter);
+    return queue_.oldest_nested(running_, parents);
+}
+
 void Scheduler::start_ready_jobs() {
     while (const auto front = queue_.front()) {
         Job* job = &jobs_.at(*front);
         try {
             auto placement = cluster_.take(job->spec->mapping);
             if (!placement) {
-                const auto nested = queue_.oldest_nested(running_);
+                const auto nested = deadlocked_job();
                 if (!nested) return;
                 job = &jobs_.at(*nested);
                 placement = cluster_.force(job->spec->mapping);

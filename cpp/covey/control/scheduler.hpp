@@ -27,8 +27,17 @@ public:
     [[nodiscard]] const mapping::Cluster& cluster() const { return cluster_; }
     // The job that is next, if it is waiting for slots.
     [[nodiscard]] std::optional<JobId> waiting() const { return queue_.front(); }
+    [[nodiscard]] bool has_nested_waiting() const { return queue_.has_nested(); }
+    [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
     [[nodiscard]] bool idle() const { return unfinished_ == 0; }
     [[nodiscard]] bool closing() const { return closing_; }
+
+    struct Slots {
+        std::int64_t total = 0;
+        std::int64_t free = 0;  // below 0 when oversubscribed
+    };
+    [[nodiscard]] Slots slots() const;
+    bool fits_now(const mapping::Request& request);
 
     // Throws if the job could never run. `caller` is the rank or tool that asks.
     Job& submit(jobs::Spec spec, ProcessName caller);
@@ -38,6 +47,8 @@ public:
     void cancel_held();
     void terminate(Job& job, int signal);
     void signal(const Job& job, int signal);
+    // Replaces a running job's time limit with one that counts from now, or with none.
+    void limit_time(Job& job, std::optional<double> seconds);
     // Records the failure if it is the first, and stops the job.
     void fail(Job& job, jobs::Failure failure);
     // Terminates every job and refuses new ones.
@@ -59,6 +70,7 @@ public:
 
 private:
     void inherit(jobs::Spec& spec, ProcessName caller);
+    std::optional<JobId> deadlocked_job();
     void start_ready_jobs();
     void start(Job& job, mapping::Placement placement);
     void launch(Job& job, std::uint16_t master_port);

@@ -123,6 +123,9 @@ std::string rehome_environment(std::string_view block, std::string_view own_bloc
 
 std::vector<std::string> rank_variables(const Launch& launch, const LocalRank& rank,
                                         const SessionContact& session) {
+    const auto& nodes = launch.layout.nodes;
+    const auto own_node =
+        std::ranges::find(nodes, rank.place.node, &std::pair<NodeId, std::string>::first);
     std::vector<std::string> variables{
         concat("COVEY_JOB=", launch.layout.job),
         concat("COVEY_RANK=", rank.rank),
@@ -136,6 +139,13 @@ std::vector<std::string> rank_variables(const Launch& launch, const LocalRank& r
         concat("WORLD_SIZE=", launch.layout.size),
         concat("LOCAL_RANK=", rank.place.local_rank),
         concat("LOCAL_WORLD_SIZE=", launch.ranks.size()),
+        concat("GROUP_RANK=", own_node - nodes.begin()),
+        concat("GROUP_WORLD_SIZE=", nodes.size()),
+        concat("ROLE_RANK=", rank.rank),
+        concat("ROLE_WORLD_SIZE=", launch.layout.size),
+        concat("TORCHELASTIC_RUN_ID=", session.name, '-', launch.layout.job),
+        concat("TORCHELASTIC_RESTART_COUNT=", launch.layout.attempt - 1),
+        concat("TORCHELASTIC_MAX_RESTARTS=", launch.retries),
     };
     // A meeting point that the user gave for this very job stands.
     const auto& app = launch.apps.at(rank.place.app);

@@ -29,6 +29,7 @@ enum class Method : std::uint8_t {
     nodes,         // Nothing -> vector<NodeStatus>
     drain,         // Nothing -> Nothing. Cancels held jobs, and answers when no job is left
     stop,          // Nothing -> Nothing. Terminates every job; the head exits when they have ended
+    stacks,        // JobRef -> vector<Stack>, by rank; empty unless it is running
 };
 
 struct JobRef {

@@ -51,12 +51,16 @@ std::optional<JobId> Queue::front() const {
     return ready_.empty() ? std::nullopt : std::optional(*ready_.begin());
 }
 
-std::optional<JobId> Queue::oldest_nested(const std::set<JobId>& running) const {
+std::optional<JobId> Queue::oldest_nested(const std::set<JobId>& running,
+                                          const std::set<JobId>& parents) const {
     std::optional<JobId> oldest;
     for (const JobId submitter : running) {
         const auto first = ready_by_submitter_.lower_bound({submitter, 0});
-        if (first == ready_by_submitter_.end() || first->first != submitter) return std::nullopt;
-        oldest = std::min(oldest.value_or(first->second), first->second);
+        if (first != ready_by_submitter_.end() && first->first == submitter) {
+            oldest = std::min(oldest.value_or(first->second), first->second);
+        } else if (!parents.contains(submitter)) {
+            return std::nullopt;
+        }
     }
     return oldest;
 }

@@ -22,8 +22,11 @@ public:
     std::vector<JobId> finished(JobId job, bool succeeded);
 
     [[nodiscard]] std::optional<JobId> front() const;
-    // If every running job may be waiting for a job that it submitted, the oldest of those.
-    [[nodiscard]] std::optional<JobId> oldest_nested(const std::set<JobId>& running) const;
+    // If every running job may be waiting for a job that it submitted, the oldest of those that
+    // are queued. `parents` are the jobs that submitted one that is running.
+    [[nodiscard]] std::optional<JobId> oldest_nested(const std::set<JobId>& running,
+                                                     const std::set<JobId>& parents) const;
+    [[nodiscard]] bool has_nested() const { return !ready_by_submitter_.empty(); }
     [[nodiscard]] std::vector<JobId> held() const;
 
 private:

@@ -18,9 +18,7 @@
 #include "covey/os/descriptor.hpp"
 
 namespace covey::os {
-namespace {
 
-// Empty if the process is gone.
 std::string read_process_file(pid_t process, std::string_view name) {
     try {
         return read_file(concat("/proc/", process, '/', name), 256 * mebibyte);
@@ -29,6 +27,8 @@ std::string read_process_file(pid_t process, std::string_view name) {
     }
 }
 
+namespace {
+
 std::optional<Descendant> describe_process(pid_t process) {
     // "pid (name) state parent group ...", where the name may hold anything.
     const auto stat = read_process_file(process, "stat");
@@ -36,6 +36,19 @@ std::optional<Descendant> describe_process(pid_t process) {
     if (fields.size() < 4) return std::nullopt;
     return Descendant{process, parse_number<pid_t>(fields[2]).value_or(0),
                       parse_number<pid_t>(fields[3]).value_or(0)};
+}
+
+std::multimap<pid_t, Descendant> processes_by_parent(const std::set<pid_t>& spared) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> processes(::opendir("/proc"), ::closedir);
+    if (!processes) fail_errno("cannot list processes");
+    std::multimap<pid_t, Descendant> by_parent;
+    while (const dirent* entry = ::readdir(processes.get())) {
+        const auto pid = parse_number<pid_t>(entry->d_name);
+        if (!pid || spared.contains(*pid)) continue;
+        if (const auto process = describe_process(*pid))
+            by_parent.emplace(process->parent, *process);
+    }
+    return by_parent;
 }
 
 }  // namespace
@@ -54,21 +67,21 @@ bool has_children() {
 std::vector<Descendant> find_descendants(const std::set<pid_t>& spared) {
     std::vector<Descendant> found;
     if (!has_children()) return found;
-    const std::unique_ptr<DIR, int (*)(DIR*)> processes(::opendir("/proc"), ::closedir);
-    if (!processes) fail_errno("cannot list processes");
-    std::multimap<pid_t, Descendant> by_parent;
-    while (const dirent* entry = ::readdir(processes.get())) {
-        const auto pid = parse_number<pid_t>(entry->d_name);
-        if (!pid || spared.contains(*pid)) continue;
-        if (const auto process = describe_process(*pid))
-            by_parent.emplace(process->parent, *process);
-    }
+    auto by_parent = processes_by_parent(spared);
     const auto add_children_of = [&](pid_t parent) {
         while (const auto child = by_parent.extract(parent)) found.push_back(child.mapped());
     };
     add_children_of(::getpid());
     for (std::size_t done = 0; done < found.size();) add_children_of(found[done++].pid);
     return found;
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+    std::vector<pid_t> children;
+    for (const auto& [its_parent, process] : processes_by_parent({})) {
+        if (its_parent == parent) children.push_back(process.pid);
+    }
+    return children;
 }
 
 // Files are stamped from the coarse clock.

@@ -26,6 +26,11 @@ struct Descendant {
 // Parents come before their children. The spared and all below them are left out.
 std::vector<Descendant> find_descendants(const std::set<pid_t>& spared = {});
 
+// Of any process, by id.
+std::vector<pid_t> children_of(pid_t parent);
+// A file of /proc/PID; empty if the process is gone.
+std::string read_process_file(pid_t process, std::string_view name);
+
 // The files in /dev/shm that processes would have removed, had they not been killed.
 class SharedMemoryFiles {
 public:

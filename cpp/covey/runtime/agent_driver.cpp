@@ -6,6 +6,7 @@
 #include "covey/jobs/environment.hpp"
 #include "covey/jobs/mpi_environment.hpp"
 #include "covey/os/free_port.hpp"
+#include "covey/runtime/stack_reader.hpp"
 
 namespace covey::runtime {
 namespace {
@@ -109,6 +110,12 @@ void AgentDriver::write_input(const jobs::SendInput& piece) {
     jobs_.at(piece.job).pipes->write_input(piece.bytes);
 }
 
+void AgentDriver::read_stacks(const wire::ReadStacks& request) {
+    start_stack_reader(station_.children, request, *jobs_.at(request.job).launch,
+                       job_folder_path(request.job),
+                       [this](const wire::NodeStacks& found) { send(found); });
+}
+
 void AgentDriver::on(JobId id, const RankStarted& started) {
     auto& job = jobs_.at(id);
     auto& link = *job.shepherd->link;
@@ -165,6 +172,7 @@ void AgentDriver::finish(JobId id) {
     jobs_.at(id).pipes->drain();
     wireup_->remove_job(id);
     os::remove_tree(job_folder_path(id));
+    os::remove_tree(jobs::stack_socket_folder(job_folder_path(id)));
     agent_.swept(id);
     jobs_.erase(id);
 }

@@ -41,6 +41,7 @@ private:
     void signal(const wire::SignalJob& signal) override;
     void read_output(JobId job, bool wanted) override { jobs_.at(job).pipes->read_output(wanted); }
     void write_input(const jobs::SendInput& piece) override;
+    void read_stacks(const wire::ReadStacks& request) override;
 
     void call(ProcessName rank, ServiceId service, std::uint8_t method, std::string_view body,
               std::optional<double> timeout_seconds, Answer answer) override;

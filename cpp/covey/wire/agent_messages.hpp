@@ -14,6 +14,7 @@
 #include "covey/base/call.hpp"
 #include "covey/jobs/job_calls.hpp"
 #include "covey/jobs/launch.hpp"
+#include "covey/jobs/stacks.hpp"
 
 namespace covey::wire {
 
@@ -88,9 +89,23 @@ struct NodeDone {
     COVEY_FIELDS(job)
 };
 
-using ToAgent =
-    std::variant<jobs::Launch, Port, SignalJob, OutputCredit, jobs::SendInput, RankAnswer>;
+struct ReadStacks {
+    JobId job = 0;
+    std::uint32_t attempt = 0;
+    std::vector<jobs::Stack> ranks;  // those alive on the node, as yet without their texts
+    COVEY_FIELDS(job, attempt, ranks)
+};
+
+struct NodeStacks {
+    JobId job = 0;
+    std::uint32_t attempt = 0;
+    std::vector<jobs::Stack> ranks;
+    COVEY_FIELDS(job, attempt, ranks)
+};
+
+using ToAgent = std::variant<jobs::Launch, Port, SignalJob, OutputCredit, jobs::SendInput,
+                             RankAnswer, ReadStacks>;
 using FromAgent = std::variant<Started, Port, MpiBegan, InputTaken, jobs::Chunk, jobs::RankExit,
-                               JobFault, NodeDone, RankCall>;
+                               JobFault, NodeDone, RankCall, NodeStacks>;
 
 }  // namespace covey::wire

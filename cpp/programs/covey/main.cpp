@@ -10,6 +10,7 @@
 #include "covey/runtime/outpost.hpp"
 #include "covey/runtime/session.hpp"
 #include "covey/runtime/shepherd.hpp"
+#include "covey/runtime/stack_reader.hpp"
 
 namespace {
 
@@ -28,6 +29,7 @@ int main(int count, char** words) {
     const std::string role = count == 2 ? arguments[1] : "";
     if (role == "_head") return covey::runtime::run_head();
     if (role == "_agent") return covey::runtime::run_agent();
+    if (role == "_stacks") return covey::runtime::run_stack_reader();
     if (role == "_shepherd") {
         constexpr int agent_socket = 3;
         ::fcntl(agent_socket, F_SETFD, FD_CLOEXEC);

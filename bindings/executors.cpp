@@ -1,0 +1,84 @@
+// The messages of the executors service, for an executor's owner and for its workers.
+#include "connection.hpp"
+#include "covey/client/task_feed.hpp"
+#include "topics.hpp"
+
+namespace covey::bindings {
+namespace {
+
+using client::Connection;
+using jobs::ExecutorMethod;
+
+void submit_task(Connection& connection, StreamId executor, std::uint64_t id,
+                 std::string_view function, std::string_view arguments) {
+    const jobs::SubmitTask task{executor, {id, function, arguments}};
+    const auto send = [&](const client::Patience& patience) {
+        connection.send({ServiceId::executors, ExecutorMethod::submit, encode(task)}, patience);
+    };
+    // Handing the GIL to the receiver and back costs more than a small task that need not wait.
+    try {
+        if (function.size() + arguments.size() <= jobs::max_batch_bytes) {
+            send({client::Clock::time_point{}});
+            return;
+        }
+    } catch (const Error& error) {
+        if (error.code != Code::timeout) throw;
+    }
+    WithoutGil released;
+    send(released.patience({}));
+}
+
+int ask_about_task(Connection& connection, StreamId executor, std::uint64_t task, bool cancel) {
+    const auto method = cancel ? ExecutorMethod::cancel : ExecutorMethod::standing;
+    const auto answer =
+        call(connection, {ServiceId::executors, method, encode(jobs::TaskRef{executor, task})});
+    return static_cast<int>(decode<jobs::TaskStanding>(answer).standing);
+}
+
+py::tuple decode_outcome(std::string_view body) {
+    using Kind = jobs::Outcome::Kind;
+    const auto outcome = decode<jobs::Outcome>(body);
+    const py::object detail = outcome.error                ? exception_of(*outcome.error)
+                              : outcome.kind == Kind::lost ? py::int_(outcome.worker)
+                                                           : py::int_(outcome.rank);
+    return py::make_tuple(static_cast<int>(outcome.kind), outcome.task, py::bytes(outcome.bytes),
+                          detail);
+}
+
+py::object advance_feed(client::TaskFeed& feed, bool raised,
+                        std::optional<std::string_view> bytes) {
+    jobs::Step step;
+    if (bytes) step.returned = jobs::Returned{raised, *bytes};
+    std::optional<jobs::Task> task;
+    {
+        WithoutGil released;
+        task = feed.advance(step, released.patience({}));
+    }
+    if (!task) return py::none();
+    return py::make_tuple(task->id, py::bytes(task->function), py::bytes(task->arguments));
+}
+
+}  // namespace
+
+void register_executors(py::module_& module) {
+    module.attr("MAX_TASK_BYTES") = jobs::max_task_bytes;
+    module.def("open_executor",
+               [](Connection& connection, std::string_view worker, std::uint32_t max_workers) {
+                   const jobs::OpenExecutor request{decode<jobs::Submit>(worker), max_workers};
+                   call(connection, {ServiceId::executors, ExecutorMethod::open, encode(request)});
+               });
+    module.def("close_executor", [](Connection& connection, StreamId executor, std::uint8_t how) {
+        const jobs::CloseExecutor request{executor, jobs::Closing{how}};
+        WithoutGil released;
+        connection.send({ServiceId::executors, ExecutorMethod::close, encode(request)},
+                        released.patience({}));
+    });
+    module.def("submit_task", &submit_task);
+    module.def("ask_about_task", &ask_about_task);
+    module.def("decode_outcome", &decode_outcome);
+    py::class_<client::TaskFeed>(module, "TaskFeed")
+        .def(py::init<std::shared_ptr<Connection>, bool>())
+        .def("advance", &advance_feed);
+}
+
+}  // namespace covey::bindings

@@ -1,0 +1,28 @@
+#include "covey/client/quiet_thread.hpp"
+
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include "covey/os/descriptor.hpp"
+
+namespace covey::client {
+
+void start_quiet_thread(std::function<void()> work) {
+    sigset_t all;
+    sigset_t before;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    int problem = 0;
+    try {
+        std::thread thread(std::move(work));
+        ::pthread_setname_np(thread.native_handle(), quiet_thread_name);
+        thread.detach();
+    } catch (const std::system_error& error) {
+        problem = error.code().value();
+    }
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (problem != 0) os::fail_with(problem, "cannot start a thread");
+}
+
+}  // namespace covey::client

@@ -1,0 +1,14 @@
+// Threads that covey runs inside users' processes.
+#pragma once
+
+#include <functional>
+
+namespace covey::client {
+
+// As debuggers and `ps` show it.
+inline constexpr const char* quiet_thread_name = "covey-helper";
+
+// Starts a detached thread that takes none of the process's signals. Throws if it cannot.
+void start_quiet_thread(std::function<void()> work);
+
+}  // namespace covey::client

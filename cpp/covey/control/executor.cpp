@@ -1,0 +1,307 @@
+#include "covey/control/executor.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace covey::control {
+
+using jobs::Closing;
+using jobs::Outcome;
+using jobs::Standing;
+
+std::int64_t slots_wanted(const mapping::Request& request) {
+    std::int64_t ranks = 0;
+    for (const auto& app : request.apps) {
+        if (app.ranks == 0) return 0;
+        ranks += app.ranks;
+    }
+    return ranks * request.cpus_per_rank;
+}
+
+Executor::Executor(Scheduler& scheduler, HeadEffects& effects, Outbox& outbox, const Call& owner,
+                   jobs::OpenExecutor request)
+    : scheduler_(scheduler),
+      effects_(effects),
+      outbox_(outbox),
+      owner_(owner),
+      stream_(request.worker.stream),
+      spec_(std::move(request.worker.spec)),
+      timeout_seconds_(spec_.timeout_seconds),
+      retries_(spec_.retries),
+      max_workers_(request.max_workers) {
+    jobs::check(spec_);
+    scheduler.cluster().check(spec_.mapping);
+    spec_.timeout_seconds.reset();
+    spec_.retries = 0;
+    if (max_workers_ == 0) {
+        const auto each = slots_wanted(spec_.mapping);
+        const auto fitting = each == 0 ? 1 : scheduler.slots().total / each;
+        max_workers_ = static_cast<std::size_t>(std::max<std::int64_t>(fitting, 1));
+    }
+}
+
+void Executor::submit(const jobs::Task& task) {
+    requeue({task.id, std::string(task.function), std::string(task.arguments)});
+}
+
+void Executor::requeue(Task task) {
+    const auto id = task.id;
+    queue_.emplace_hint(queue_.end(), id, std::move(task));
+}
+
+Standing Executor::standing(std::uint64_t task) const {
+    if (queue_.contains(task)) return Standing::queued;
+    for (const auto& [job, worker] : workers_) {
+        const auto held = std::ranges::find(worker.batch, task, &Task::id);
+        if (held == worker.batch.end()) continue;
+        return held == worker.batch.begin() && worker.begun ? Standing::running : Standing::handed;
+    }
+    return Standing::over;
+}
+
+void Executor::cancel(std::uint64_t task) {
+    if (queue_.erase(task) > 0) tell({Outcome::Kind::cancelled, task});
+}
+
+void Executor::close(Closing how) {
+    closing_ = std::max(closing_, how);
+    if (how != Closing::stop_workers) return;
+    while (!idle_.empty()) dismiss_idle();
+    for (const auto& [job, worker] : workers_) {
+        mark_leaving(job);
+        if (!worker.dismissed) scheduler_.terminate(job_of(job), SIGTERM);
+    }
+}
+
+Executor::Worker& Executor::worker_of(const Call& call) {
+    auto& worker = workers_.at(call.process.job);
+    worker.links.insert(call.client);
+    return worker;
+}
+
+void Executor::ready(const Call& call, const jobs::Step& step) {
+    const JobId job = call.process.job;
+    auto& worker = worker_of(call);
+    if (step.returned) take_return(call, worker, *step.returned);
+    worker.waiting.push_back(call);
+    if (worker.waiting.size() < job_of(job).status.size) return;
+
+    if (worker.batch_size > 0 && worker.waiting.size() == 1 && !timeout_seconds_) {
+        const auto each =
+            (effects_.now() - worker.batch_began) / static_cast<double>(worker.batch_size);
+        const auto least = jobs::batch_seconds / static_cast<double>(jobs::max_batch_tasks);
+        worker.appetite = static_cast<std::size_t>(jobs::batch_seconds / std::max(each, least));
+    }
+    worker.joined = true;
+    starting_.erase(job);
+    if (leaving_.contains(job)) {
+        dismiss(job);
+    } else {
+        idle_.push_back(job);
+    }
+}
+
+void Executor::begin(const Call& call, const jobs::Step& step) {
+    Job& job = job_of(call.process.job);
+    auto& worker = worker_of(call);
+    if (step.returned) take_return(call, worker, *step.returned);
+    if (worker.batch.empty() || worker.begun) codec::malformed();
+    // No rank begins until all can, so a task has not run at all if one of them was dead.
+    worker.waiting.push_back(call);
+    if (worker.waiting.size() < job.status.size) return;
+
+    worker.begun = true;
+    ++worker.batch.front().attempts;
+    if (!std::exchange(worker.has_begun_any, true)) false_starts_ = 0;
+    if (timeout_seconds_) scheduler_.limit_time(job, timeout_seconds_);
+    for (const auto& rank : worker.waiting) outbox_.reply(rank, {});
+    worker.waiting.clear();
+}
+
+void Executor::take_return(const Call& call, Worker& worker, const jobs::Returned& returned) {
+    if (!worker.begun) codec::malformed();
+    Job& job = job_of(call.process.job);
+    const auto task = worker.batch.front().id;
+    const bool last = ++worker.ranks_returned == job.status.size;
+    if (returned.raised && !std::exchange(worker.answered, true)) {
+        tell({Outcome::Kind::raised, task, returned.bytes, call.process.rank});
+        if (!last) scheduler_.limit_time(job, spec_.grace_seconds);
+    }
+    if (!worker.answered && job.status.size == 1U) {
+        tell({Outcome::Kind::value, task, returned.bytes});
+    } else if (!worker.answered) {
+        worker.values[call.process.rank] = returned.bytes;
+    }
+    if (!last) return;
+
+    for (const auto& [rank, bytes] : std::exchange(worker.values, {})) {
+        const bool more = rank + 1 < worker.ranks_returned;
+        if (!worker.answered)
+            tell({more ? Outcome::Kind::part : Outcome::Kind::value, task, bytes});
+    }
+    scheduler_.limit_time(job, std::nullopt);
+    worker.batch.pop_front();
+    worker.begun = worker.answered = false;
+    worker.ranks_returned = 0;
+}
+
+void Executor::give_back(JobId job) {
+    auto& worker = workers_.at(job);
+    for (const std::size_t kept = worker.begun ? 1 : 0; worker.batch.size() > kept;) {
+        requeue(std::move(worker.batch.back()));
+        worker.batch.pop_back();
+    }
+    worker.batch_size = 1;
+}
+
+void Executor::link_closed(JobId job, ClientId link) {
+    auto& worker = workers_.at(job);
+    worker.links.erase(link);
+    mark_leaving(job);
+    if (worker.resolved && worker.links.empty()) bury(job);
+}
+
+void Executor::rank_ended(JobId job, Rank rank) {
+    mark_leaving(job);
+    if (!workers_.at(job).dismissed) deserters_.push_back({job, rank});
+}
+
+void Executor::job_resolved(JobId job) {
+    auto& worker = workers_.at(job);
+    worker.resolved = true;
+    mark_leaving(job);
+    const auto& failure = job_of(job).status.failure;
+    if (worker.links.empty() || (failure && failure->reason == jobs::Reason::lost)) bury(job);
+}
+
+void Executor::mark_leaving(JobId job) {
+    if (!leaving_.insert(job).second) return;
+    starting_.erase(job);
+    std::erase(idle_, job);
+}
+
+void Executor::dismiss(JobId job) {
+    auto& worker = workers_.at(job);
+    mark_leaving(job);
+    worker.dismissed = true;
+    for (const auto& rank : std::exchange(worker.waiting, {})) outbox_.reply(rank, {});
+    // A thread that a function left behind can keep an interpreter from exiting.
+    scheduler_.limit_time(job_of(job), std::max(spec_.grace_seconds, min_exit_seconds));
+}
+
+void Executor::bury(JobId job) {
+    auto worker = std::move(workers_.extract(job).mapped());
+    leaving_.erase(job);
+    const bool false_start =
+        !worker.dismissed && !worker.has_begun_any && (!worker.joined || !worker.batch.empty());
+    if (worker.begun) {
+        const auto& task = worker.batch.front();
+        const auto& failure = job_of(job).status.failure;
+        const bool terminated = failure && failure->reason == jobs::Reason::terminated;
+        const bool retry = !worker.answered && !terminated && task.attempts <= retries_ &&
+                           closing_ < Closing::cancel_queued;
+        if (!retry) {
+            if (!worker.answered)
+                tell({.kind = Outcome::Kind::lost, .task = task.id, .worker = job});
+            worker.batch.pop_front();
+        }
+    }
+    for (auto& task : worker.batch) requeue(std::move(task));
+    if (false_start && ++false_starts_ >= max_false_starts && workers_.empty() &&
+        closing_ < Closing::cancel_queued) {
+        false_starts_ = 0;
+        end_queued_tasks({.kind = Outcome::Kind::lost, .worker = job});
+    }
+}
+
+bool Executor::tend() {
+    bool unsettled = !deserters_.empty();
+    for (const auto [id, rank] : std::exchange(deserters_, {})) {
+        if (Job* job = scheduler_.jobs().running(id)) {
+            const auto& node = job->run->attempt.node_of(rank).name;
+            scheduler_.fail(*job, {jobs::Reason::rank, jobs::exit_status::unfinalized, rank, node,
+                                   concat("rank ", rank, " on ", node,
+                                          " exited with status 0 while it was still needed")});
+        }
+    }
+    if (scheduler_.closing()) closing_ = std::max(closing_, Closing::cancel_queued);
+    if (closing_ >= Closing::cancel_queued) end_queued_tasks({Outcome::Kind::cancelled});
+
+    // The warmest worker first, so that the others stay free to give way.
+    while (!queue_.empty() && !idle_.empty()) {
+        const JobId job = idle_.back();
+        if (job_of(job).run->stopping) {
+            dismiss(job);
+        } else {
+            idle_.pop_back();
+            hand_over(workers_.at(job));
+        }
+    }
+    if (!queue_.empty()) return unsettled;
+
+    while (closing_ != Closing::no && !idle_.empty()) dismiss_idle();
+    while (!starting_.empty() && job_of(*starting_.rbegin()).status.state == jobs::State::queued) {
+        Job& needless = job_of(*starting_.rbegin());
+        dismiss(needless.id());
+        scheduler_.cancel(needless);
+        unsettled = true;
+    }
+    return unsettled;
+}
+
+void Executor::hand_over(Worker& worker) {
+    // Half of a fair share, so that the end of the queue is still spread over all workers.
+    const auto most = std::min(worker.appetite, queue_.size() / (2 * workers_.size()));
+    jobs::Batch batch;
+    std::size_t bytes = 0;
+    while (!queue_.empty()) {
+        auto& next = queue_.begin()->second;
+        bytes += next.function.size() + next.arguments.size();
+        if (!batch.empty() && (batch.size() >= most || bytes > jobs::max_batch_bytes)) break;
+        const auto& task = worker.batch.emplace_back(std::move(next));
+        batch.push_back({task.id, task.function, task.arguments});
+        queue_.erase(queue_.begin());
+    }
+    worker.batch_size = batch.size();
+    worker.batch_began = effects_.now();
+    const auto body = encode(batch);
+    for (const auto& rank : worker.waiting) outbox_.reply(rank, body);
+    worker.waiting.clear();
+}
+
+bool Executor::wants_worker() const {
+    if (queue_.size() <= starting_.size() || workers_.size() >= max_workers_) return false;
+    if (false_starts_ >= max_false_starts && !workers_.empty()) return false;
+    return starting_.empty() || job_of(*starting_.rbegin()).status.state != jobs::State::queued;
+}
+
+std::optional<JobId> Executor::hire() {
+    try {
+        const JobId job = scheduler_.submit(spec_, owner_.process).id();
+        workers_[job];
+        starting_.insert(job);
+        return job;
+    } catch (const Error& error) {
+        end_queued_tasks({.kind = Outcome::Kind::refused, .error = error});
+        return std::nullopt;
+    }
+}
+
+bool Executor::conclude() {
+    if (closing_ == Closing::no || !queue_.empty() || !workers_.empty()) return false;
+    tell({Outcome::Kind::closed});
+    return true;
+}
+
+void Executor::end_queued_tasks(Outcome outcome) {
+    for (const auto& [id, task] : std::exchange(queue_, {})) {
+        outcome.task = id;
+        tell(outcome);
+    }
+}
+
+void Executor::tell(const Outcome& outcome) {
+    outbox_.push(owner_.client, stream_, encode(outcome));
+}
+
+}  // namespace covey::control

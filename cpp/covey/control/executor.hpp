@@ -1,0 +1,124 @@
+// One executor: its queue of tasks, and the jobs that work on them.
+//
+// A worker is starting until all its ranks have asked for work, then idle or busy, and at last
+// leaving. It is forgotten only when its job has resolved and its links have closed, because its
+// last messages can arrive after the news of its exit. How many workers there should be, among
+// other jobs and executors, is for ExecutorService.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "covey/control/scheduler.hpp"
+#include "covey/jobs/executor_calls.hpp"
+
+namespace covey::control {
+
+// When this many workers in a row die before they begin a task, the queued tasks fail.
+inline constexpr std::uint32_t max_false_starts = 3;
+// A worker that is asked to exit has this long to do so, or its grace if that is longer.
+inline constexpr double min_exit_seconds = 5;
+
+class Executor {
+public:
+    // Throws if its workers could never run.
+    Executor(Scheduler& scheduler, HeadEffects& effects, Outbox& outbox, const Call& owner,
+             jobs::OpenExecutor request);
+
+    void submit(const jobs::Task& task);
+    [[nodiscard]] jobs::Standing standing(std::uint64_t task) const;
+    void cancel(std::uint64_t task);
+    void close(jobs::Closing how);
+
+    void ready(const Call& call, const jobs::Step& step);
+    void begin(const Call& call, const jobs::Step& step);
+    void give_back(JobId job);
+
+    void link_closed(JobId job, ClientId link);
+    void rank_ended(JobId job, Rank rank);
+    void job_resolved(JobId job);
+
+    // Gives tasks to idle workers and ends the workers that have no future. Returns whether the
+    // scheduler has something to settle.
+    bool tend();
+    [[nodiscard]] bool wants_worker() const;
+    [[nodiscard]] bool has_useful_worker() const { return workers_.size() > leaving_.size(); }
+    // Submits a worker. If that is refused, so are the queued tasks.
+    std::optional<JobId> hire();
+    // Lets the worker that has been idle longest exit.
+    void dismiss_idle() { dismiss(idle_.front()); }
+    // Tells the owner if the executor is closed and has nothing left, and returns whether it is.
+    bool conclude();
+
+    [[nodiscard]] const mapping::Request& request() const { return spec_.mapping; }
+    [[nodiscard]] const std::deque<JobId>& idle() const { return idle_; }
+    [[nodiscard]] const std::set<JobId>& leaving() const { return leaving_; }
+    [[nodiscard]] bool employs(JobId job) const { return workers_.contains(job); }
+
+private:
+    struct Task {
+        std::uint64_t id = 0;
+        std::string function;
+        std::string arguments;
+        std::uint32_t attempts = 0;
+    };
+
+    struct Worker {
+        std::set<ClientId> links;
+        std::vector<Call> waiting;  // its ranks' calls of `ready`, or of `begin`
+        std::deque<Task> batch;
+        // Of the first task of the batch:
+        bool begun = false;
+        bool answered = false;  // a rank has raised, and the owner knows
+        std::map<Rank, std::string> values;
+        std::uint32_t ranks_returned = 0;
+
+        double batch_began = 0;
+        std::size_t batch_size = 0;  // as it was handed over
+        std::size_t appetite = 1;    // how many tasks it would get through in batch_seconds
+        bool joined = false;
+        bool has_begun_any = false;
+        bool dismissed = false;
+        bool resolved = false;
+    };
+
+    Worker& worker_of(const Call& call);
+    void take_return(const Call& call, Worker& worker, const jobs::Returned& returned);
+    void hand_over(Worker& worker);
+    void dismiss(JobId job);
+    void mark_leaving(JobId job);
+    void bury(JobId job);
+    void requeue(Task task);
+    void end_queued_tasks(jobs::Outcome outcome);
+    void tell(const jobs::Outcome& outcome);
+    [[nodiscard]] Job& job_of(JobId job) const { return scheduler_.jobs().at(job); }
+
+    Scheduler& scheduler_;
+    HeadEffects& effects_;
+    Outbox& outbox_;
+    Call owner_;
+    StreamId stream_;
+    jobs::Spec spec_;
+    std::optional<double> timeout_seconds_;
+    std::uint32_t retries_;
+    std::size_t max_workers_;
+
+    std::map<std::uint64_t, Task> queue_;
+    std::map<JobId, Worker> workers_;
+    std::set<JobId> starting_;
+    std::deque<JobId> idle_;  // longest first
+    std::set<JobId> leaving_;
+    std::vector<ProcessName> deserters_;  // ranks that exited unbidden
+    std::uint32_t false_starts_ = 0;
+    jobs::Closing closing_ = jobs::Closing::no;
+};
+
+// The slots that a job takes; 0 if it takes all that are free.
+std::int64_t slots_wanted(const mapping::Request& request);
+
+}  // namespace covey::control

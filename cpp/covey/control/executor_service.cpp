@@ -1,0 +1,161 @@
+#include "covey/control/executor_service.hpp"
+
+#include <algorithm>
+
+namespace covey::control {
+
+using jobs::ExecutorMethod;
+
+Executor* ExecutorService::find(const Key& key) {
+    const auto found = executors_.find(key);
+    return found == executors_.end() ? nullptr : &found->second.executor;
+}
+
+Executor* ExecutorService::employer_of(JobId job) {
+    const auto found = employers_.find(job);
+    Executor* executor = found == employers_.end() ? nullptr : find(found->second);
+    return executor != nullptr && executor->employs(job) ? executor : nullptr;
+}
+
+void ExecutorService::handle(const Call& call, std::uint8_t method, std::string_view body) {
+    const auto which = static_cast<ExecutorMethod>(method);
+    if (which < ExecutorMethod::ready) {
+        outbox_.reply(call, serve_owner(call, which, body));
+        return;
+    }
+    Executor* executor = employer_of(call.process.job);
+    if (executor == nullptr) fail(Code::not_found, "job ", call.process.job, " is no worker");
+    worker_links_.try_emplace(call.client, call.process.job);
+    switch (which) {
+        case ExecutorMethod::ready: executor->ready(call, decode<jobs::Step>(body)); break;
+        case ExecutorMethod::begin: executor->begin(call, decode<jobs::Step>(body)); break;
+        case ExecutorMethod::give_back:
+            executor->give_back(call.process.job);
+            outbox_.reply(call, {});
+            break;
+        default: codec::malformed();
+    }
+}
+
+// An executor that has closed is forgotten, and its owner may not have heard yet.
+std::string ExecutorService::serve_owner(const Call& call, ExecutorMethod method,
+                                         std::string_view body) {
+    if (method == ExecutorMethod::open) {
+        if (scheduler_.closing()) fail(Code::disconnected, "the session is stopping");
+        auto request = decode<jobs::OpenExecutor>(body);
+        const Key key{call.client, request.worker.stream};
+        executors_.emplace(key, Entry{{scheduler_, effects_, outbox_, call, std::move(request)}});
+    } else if (method == ExecutorMethod::submit) {
+        const auto request = decode<jobs::SubmitTask>(body);
+        if (auto* executor = find({call.client, request.executor})) executor->submit(request.task);
+    } else if (method == ExecutorMethod::close) {
+        const auto request = decode<jobs::CloseExecutor>(body);
+        if (auto* executor = find({call.client, request.executor})) executor->close(request.how);
+    } else {
+        const auto request = decode<jobs::TaskRef>(body);
+        jobs::TaskStanding answer;
+        if (auto* executor = find({call.client, request.executor})) {
+            answer.standing = executor->standing(request.task);
+            if (method == ExecutorMethod::cancel) executor->cancel(request.task);
+        }
+        return encode(answer);
+    }
+    return {};
+}
+
+void ExecutorService::client_left(ClientId client) {
+    for (auto at = executors_.lower_bound({client, 0});
+         at != executors_.end() && at->first.first == client; ++at) {
+        at->second.executor.close(jobs::Closing::stop_workers);
+    }
+    if (const auto link = worker_links_.extract(client)) {
+        const JobId job = link.mapped();
+        if (auto* executor = employer_of(job)) executor->link_closed(job, client);
+        if (employer_of(job) == nullptr) employers_.erase(job);
+    }
+}
+
+void ExecutorService::rank_ended(const Job& job, Rank rank) {
+    if (auto* executor = employer_of(job.id())) executor->rank_ended(job.id(), rank);
+}
+
+void ExecutorService::job_resolved(const Job& job) {
+    if (auto* executor = employer_of(job.id())) {
+        executor->job_resolved(job.id());
+        if (!executor->employs(job.id())) employers_.erase(job.id());
+    }
+}
+
+bool ExecutorService::tend(bool draining) {
+    if (executors_.empty()) return false;
+    bool unsettled = false;
+    for (auto at = executors_.begin(); at != executors_.end();) {
+        unsettled = at->second.executor.tend() || unsettled;
+        at = at->second.executor.conclude() ? executors_.erase(at) : std::next(at);
+    }
+    if (unsettled) return true;
+    for (auto& [key, entry] : executors_) {
+        if (staff(key, entry)) return true;
+    }
+    if (const auto next = scheduler_.waiting()) {
+        make_way(scheduler_.jobs().at(*next).spec->mapping);
+    } else if (draining && scheduler_.unfinished() == idle_workers()) {
+        for (auto& [key, entry] : executors_) {
+            while (!entry.executor.idle().empty()) entry.executor.dismiss_idle();
+        }
+    }
+    return false;
+}
+
+bool ExecutorService::staff(const Key& key, Entry& entry) {
+    auto& executor = entry.executor;
+    if (!executor.wants_worker()) return false;
+    if (executor.has_useful_worker()) {
+        if (scheduler_.waiting()) return false;
+        if (entry.full_at == slots_freed_ || !scheduler_.fits_now(executor.request())) {
+            entry.full_at = slots_freed_;
+            make_way(executor.request());
+            return false;
+        }
+    }
+    if (const auto job = executor.hire()) employers_.emplace(*job, key);
+    return true;
+}
+
+std::size_t ExecutorService::idle_workers() const {
+    std::size_t count = 0;
+    for (const auto& [key, entry] : executors_) count += entry.executor.idle().size();
+    return count;
+}
+
+std::int64_t ExecutorService::slots_held(const Executor& executor, JobId job) const {
+    const Job* running = scheduler_.jobs().running(job);
+    if (running == nullptr) return 0;
+    return std::ssize(running->status.placement) * executor.request().cpus_per_rank;
+}
+
+// Counting slots says how many workers must go at the least. If the job still does not fit when
+// they have gone, for want of GPUs or of the right node, more go, one at a time.
+void ExecutorService::make_way(const mapping::Request& request) {
+    if (idle_workers() == 0) return;
+    std::int64_t coming = 0;
+    std::int64_t idle = 0;
+    for (const auto& [key, entry] : executors_) {
+        for (const JobId job : entry.executor.leaving()) coming += slots_held(entry.executor, job);
+        for (const JobId job : entry.executor.idle()) idle += slots_held(entry.executor, job);
+    }
+    const auto [total, free] = scheduler_.slots();
+    const auto asked = slots_wanted(request);
+    const auto lacking = asked == 0 ? coming + idle : std::min(asked, total) - free;
+    // Workers stay warm while their going would not help. But a job that a rank submitted starts
+    // only when every running job waits for such a job, which an idle worker never does.
+    if (lacking > coming + idle && !scheduler_.has_nested_waiting()) return;
+    for (auto& [key, entry] : executors_) {
+        while (!entry.executor.idle().empty() && (coming < lacking || coming == 0)) {
+            coming += slots_held(entry.executor, entry.executor.idle().front());
+            entry.executor.dismiss_idle();
+        }
+    }
+}
+
+}  // namespace covey::control
