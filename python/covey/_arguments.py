@@ -16,6 +16,8 @@ class WrongType(InvalidArgument, TypeError):
 
 
 def whole_number(option: str, value: Any, least: int = 0, most: int = _MAX_COUNT) -> int:
+    if type(value) is int and least <= value <= most:
+        return value
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise WrongType(f"{option} must be a whole number, not {value!r}")
     if not least <= value <= most:

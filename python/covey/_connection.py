@@ -33,8 +33,10 @@ PROGRAMS = Path(__file__).absolute().parent / "bin"
 
 # An in-process registry is never closed, so its threads end when they have been idle this long.
 _IDLE_SECONDS = 0.5
-# How long an exiting interpreter waits for a head to take in the calls still on their way.
-_EXIT_SECONDS = 5.0
+# How long closing, exiting and cancelling wait for a head that does not answer.
+_STALL_SECONDS = 5.0
+# How long an exiting interpreter lets the callbacks that are already due go on.
+_LAST_CALLBACKS_SECONDS = 0.5
 
 _log = logging.getLogger("covey")
 
@@ -82,7 +84,7 @@ class _Answer(Future[T]):
             self._withdrawing = True
             with contextlib.suppress(Error):
                 self._link.core.abandon(self._id, self._service)
-                self.exception(_EXIT_SECONDS)
+                self.exception(_STALL_SECONDS)
         return self.cancelled()
 
     def _receive(self, body: bytes) -> None:
@@ -208,7 +210,7 @@ class Connection:
         """Give the head time to take in the pipelined calls, which closing could cut off."""
         if self._pipelined and self.has_server:
             with contextlib.suppress(Error):
-                self.catch_up(_EXIT_SECONDS)
+                self.catch_up(_STALL_SECONDS)
 
     def await_hang_up(self, timeout: float | None = None) -> None:
         """Wait for the head to close the link."""
@@ -344,6 +346,7 @@ def _disown_connections() -> None:
 
 def _leave_sessions() -> None:
     for connection in list(_open_connections):
+        connection._dispatcher.finish(_LAST_CALLBACKS_SECONDS)
         if not connection.owns_head:
             connection.flush()
             connection._remove_folder()

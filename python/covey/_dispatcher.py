@@ -45,25 +45,27 @@ class Dispatcher:
 
     def run_pending(self) -> int:
         """Without a background thread: run what is queued now, here, and count it."""
-        count = 0
-        with self._lock:
-            for _ in range(self._queue.qsize()):
-                if self._queue.empty():  # a callback has called this too
-                    break
-                callback, arguments = self._queue.get()
-                count += 1
-                try:
-                    callback(*arguments)
-                except Exception:
-                    _log.exception("exception in the callback %r", callback)
-        return count
+        due = self._queue.qsize()
+        for count in range(due):
+            try:
+                callback, arguments = self._queue.get_nowait()
+            except queue.Empty:  # a callback, or another thread, has called this too
+                return count
+            try:
+                callback(*arguments)
+            except Exception:
+                _log.exception("exception in the callback %r", callback)
+        return due
 
-    def finish(self) -> None:
+    def finish(self, timeout: float | None = None) -> None:
         """Wait for the background thread to run what is queued now."""
         if self._thread in (None, threading.current_thread()):
             return
         reached = threading.Event()
         self.submit(reached.set)
+        if timeout is not None:
+            reached.wait(timeout)
+            return
         finished = None
         while finished != self._finished:
             finished = self._finished

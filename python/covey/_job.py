@@ -63,7 +63,7 @@ class Job(Future[JobResult]):
         status = self._status()
         if status is None or (self._final is None and self.done()):
             return "failed"
-        if self._final is None and status.ended is not None:
+        if status.ended is not None and not self.done():
             # The news is on its way, and done() should agree with what we say.
             concurrent.futures.wait([self], _MOMENT_SECONDS)
         return status.state
@@ -174,8 +174,8 @@ class Job(Future[JobResult]):
                 self._last_seen = _core.JobStatus(answer)
             except Disconnected:
                 self._link.check_process()
-                concurrent.futures.wait([self])
-                if self._final is None and self._link.left_running:
+                concurrent.futures.wait([self], _MOMENT_SECONDS)
+                if self._final is None and (self._link.left_running or not self.done()):
                     raise
         return self._final or self._last_seen
 

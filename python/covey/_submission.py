@@ -192,6 +192,8 @@ def _given_places(placement: object) -> list[tuple[bytes, list[int], list[bytes]
 
 
 def _listed(command: object) -> list[object]:
+    if isinstance(command, list) and command:
+        return command
     if isinstance(command, str | bytes | os.PathLike):
         given = os.fsdecode(command)
         words = given.split() if isinstance(command, str | bytes) else [given]
@@ -211,7 +213,7 @@ def _arguments(command: object, folder: bytes) -> list[bytes]:
     arguments = [word("a command", each) for each in words]
     # Path("./sim") drops its dot, and would then be looked for on PATH.
     program = arguments[0]
-    bare_path = isinstance(words[0], os.PathLike) and b"/" not in program
+    bare_path = hasattr(words[0], "__fspath__") and b"/" not in program
     if bare_path and os.path.isfile(os.path.join(folder, program)):
         arguments[0] = b"./" + program
     return arguments

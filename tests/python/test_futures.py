@@ -86,6 +86,18 @@ def test_without_async_progress_callbacks_run_only_in_progress(session):
     assert seen == [threading.current_thread()]
 
 
+def test_a_callback_may_close_its_session_with_or_without_a_thread(session):
+    for async_progress in (True, False):
+        closed = threading.Event()
+        tool = covey.attach(session.name, async_progress=async_progress)
+        job = tool.submit(["true"], hold=True)
+        job.add_done_callback(lambda _, tool=tool, closed=closed: (tool.close(), closed.set()))
+        session.job(job.id).release()
+        job.result(PATIENCE)
+        tool.progress()
+        assert closed.wait(PATIENCE)
+
+
 def test_threads_share_a_session(session):
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         outputs = threads.map(lambda n: session.run(["echo", n]).stdout, range(80))

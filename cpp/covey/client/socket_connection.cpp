@@ -67,7 +67,7 @@ private:
 
     void open(const Patience& patience) {
         try {
-            lane_.reset(new Lane{Channel([&] { return os::connect_unix(owner_.contact_); })});
+            lane_ = std::make_shared<Lane>([&] { return os::connect_unix(owner_.contact_); });
             {
                 const std::scoped_lock lock(owner_.mutex_);
                 if (!owner_.main_) throw HungUp();

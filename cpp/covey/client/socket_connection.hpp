@@ -35,6 +35,7 @@ private:
         PrivateDescriptor alarm;  // an eventfd that wakes receive()
     };
     struct Lane {
+        explicit Lane(const std::function<os::Descriptor()>& open) : channel(open) {}
         Channel channel;
         std::uint32_t number = 0;
     };
