@@ -242,6 +242,7 @@ private:
                    target->count;
         };
         std::vector<Target*> open;
+        open.reserve(targets_.size());
         for (auto& target : targets_) open.push_back(&target);
         while (left > 0 && !open.empty()) {
             for (auto* target : open) {
@@ -284,6 +285,7 @@ private:
         if (!target.binds) draft_.claims[node].unbound = true;
 
         std::vector<std::uint32_t> open;
+        open.reserve(objects.size());
         for (std::uint32_t index = 0; index < objects.size(); ++index) open.push_back(index);
         const auto at_a_time = policy_.layout == Layout::object ? 1 : unlimited;
         for (auto left = target.count; left > 0;) {
