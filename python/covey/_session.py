@@ -133,6 +133,10 @@ class Session:
         return self._link.core.head_pid or os.getpid()
 
     @cached_property
+    def _default_grace(self) -> float:
+        return float(_core.setting("grace"))
+
+    @cached_property
     def tmpdir(self) -> Path:
         """An owner-only folder on the head's node, which goes when the session does."""
         if self._link.has_server:
@@ -193,7 +197,7 @@ class Session:
         output_dir: StrPath | None = None,
         name: str | None = None,
         timeout: float | None = None,
-        grace: float = 10,
+        grace: float | None = None,
         after: Iterable[Job] = (),
         retries: int = 0,
         hold: bool = False,
@@ -211,7 +215,8 @@ class Session:
           `placement`, as from `covey.plan`, puts each rank where it says instead.
         - `env` adds to this process's environment. `stdin` is for rank 0.
         - `output_dir` also gets each rank's output, as files.
-        - `timeout` limits each attempt. A stopped rank has `grace` seconds before SIGKILL.
+        - `timeout` limits each attempt. A stopped rank has `grace` seconds before SIGKILL:
+          by default the setting of that name, which is 10.
         - `after` lists jobs that must succeed first, and `hold` waits for `release()`.
         - `retries` reruns a failed job, unless it was terminated.
         - `on_failure="continue"` lets the other ranks run on when one fails.
@@ -250,7 +255,7 @@ class Session:
             _submission.input_of(stdin),
             b"" if output_dir is None else absolute_path("output_dir", output_dir),
             None if timeout is None else seconds("timeout", timeout),
-            seconds("grace", grace),
+            self._default_grace if grace is None else seconds("grace", grace),
             self._ids_of(after),
             whole_number("retries", retries),
             bool(hold),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,7 @@ def test_a_file_reads_the_same_however_it_is_saved(user_file):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(" = ", "=").rstrip(),
+        CLEAN.replace(" = ", "\xa0=\xa0", 4),
         CLEAN.replace(" = ", "\t=\t").replace("\n", "  \n\n\t"),
         "# ours\n[Covey]\n; too\n" + CLEAN.replace("\n", "  # why\n"),
         CLEAN.replace("= ", '= "').replace("\n", '" ; why\n'),
@@ -95,6 +97,17 @@ def test_a_bad_file_stops_a_launch_and_a_session(user_file):
     assert "save it as UTF-8" in failed.stderr
     with pytest.raises(covey.InvalidArgument, match="save it as UTF-8"):
         covey.Session()
+
+
+def test_the_grace_setting_reaches_pythons_jobs(monkeypatch):
+    monkeypatch.setenv("COVEY_GRACE", "0")
+    # With the default grace it would have time to finish, and exit with 0.
+    stubborn = ["sh", "-c", "trap '' TERM; echo ready; sleep 9"]
+    with covey.Session() as session:
+        job = session.submit(stubborn)
+        next(job.lines())
+        job.terminate()
+        assert job.exception().result.ranks[0].signal == signal.SIGKILL
 
 
 def test_only_a_settings_own_variable_is_checked(monkeypatch):

@@ -50,9 +50,21 @@ bool is_among(std::string_view word, std::string_view choices) {
     return std::ranges::find(words, word) != words.end();
 }
 
+// Text copied from a web page brings no-break spaces.
+std::string with_plain_spaces(std::string_view text) {
+    constexpr std::string_view no_break_space = "\xc2\xa0";
+    std::string plain;
+    while (!text.empty()) {
+        const bool odd = text.starts_with(no_break_space);
+        plain += odd ? ' ' : text.front();
+        text.remove_prefix(odd ? no_break_space.size() : 1);
+    }
+    return plain;
+}
+
 std::optional<std::string> plain_spelling(const SettingRow& row, std::string_view value) {
     if (row.type == SettingType::text) return std::string(value);
-    const auto word = lower(trim(value));
+    const auto word = lower(trim(with_plain_spaces(value)));
     bool good = false;
     if (row.type == SettingType::flag) {
         if (is_among(word, "true|yes|on|1")) return "true";
@@ -143,7 +155,7 @@ void Settings::apply_line(Layer layer, const std::string& source, std::string_vi
              quote(line));
     }
     const auto written = trim(line.substr(0, equals));
-    auto name = lower(written);
+    auto name = lower(trim(with_plain_spaces(written)));
     std::ranges::replace(name, '-', '_');
     const auto position = position_of(name);
     if (!position) {
