@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 import pytest
+
 from mpi_support import ALL, Mpi
 
 

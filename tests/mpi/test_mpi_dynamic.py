@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+
+import covey
 from mpi_support import (
     ALL,
     PATIENCE,
@@ -14,8 +16,6 @@ from mpi_support import (
     under_dynamic_mpi,
     under_open_mpi,
 )
-
-import covey
 
 
 def steps(session: covey.Session, mpi: Mpi, words: str) -> list[str]:

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import covey
 from mpi_support import (
     PATIENCE,
     Mpi,
@@ -19,8 +21,6 @@ from mpi_support import (
     under_open_mpi,
     wait_until,
 )
-
-import covey
 
 
 def failure_of(job: covey.Job) -> tuple[int, int | None]:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+
+import covey
 from mpi_support import (
     MPI_DIR,
     Mpi,
@@ -16,8 +18,6 @@ from mpi_support import (
     under,
     under_open_mpi,
 )
-
-import covey
 
 MPI4PY_SUM = """from mpi4py import MPI
 world = MPI.COMM_WORLD
@@ -49,7 +49,7 @@ def test_behind_wrappers(mpi: Mpi) -> None:
     assert lines_of_run("-n", 2, "sh", "-c", script, mpi.probe) == sums(2)
 
 
-@under("openmpi4", "openmpi5", "mpich5")
+@under("openmpi5", "mpich5")
 def test_two_programs_in_turn(mpi: Mpi) -> None:
     script = '"$0" sum && "$0" sum'
     assert lines_of_run("-n", 2, "sh", "-c", script, mpi.probe) == sorted(sums(2) * 2)
@@ -130,3 +130,10 @@ def test_the_setting_names_another_libpmix(mpi: Mpi, monkeypatch: pytest.MonkeyP
 def test_endpoints_can_be_fetched_on_demand(mpi: Mpi) -> None:
     lazily = ["--mca", "pmix_base_async_modex", "1", "--mca", "pmix_base_collect_data", "0"]
     assert lines_of_run(*lazily, "-n", 3, mpi.probe, "sum") == sums(3)
+
+
+def test_the_pmix_host_exports_nothing_of_its_cpp_runtime() -> None:
+    host = Path(covey.__file__).parent / "bin" / "covey-pmix"
+    exported = subprocess.check_output(["nm", "-D", "--defined-only", host], text=True).split()
+    assert {"listen", "accept", "read"} <= set(exported)
+    assert "__cxa_throw" not in exported

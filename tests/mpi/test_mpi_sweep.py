@@ -5,9 +5,8 @@ import itertools
 import sys
 from collections.abc import Callable
 
-from mpi_support import ALL, PATIENCE, Mpi, sums
-
 import covey
+from mpi_support import ALL, PATIENCE, Mpi, sums
 
 JOBS = 200
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
-from mpi_support import covey_command, lines_of_run
 
 import covey
+from mpi_support import covey_command, lines_of_run
 
 SAVINGS = {"OMPI_MCA_pml", "OMPI_MCA_mtl", "OMPI_MCA_btl", "OMPI_MCA_osc", "UCX_MEM_EVENTS"}
 

@@ -148,7 +148,7 @@ std::shared_ptr<Namespace> Host::find_namespace(const std::string& name) const {
 }
 
 void Host::know(ProcessName rank, std::vector<std::string> nspaces,
-                std::function<void(std::optional<Namespaces>)> then, Namespaces known) {
+                const std::function<void(std::optional<Namespaces>)>& then, Namespaces known) {
     const auto job = jobs_.find(rank.job);
     if (job == jobs_.end()) return then(std::nullopt);
     for (; !nspaces.empty(); nspaces.pop_back()) {

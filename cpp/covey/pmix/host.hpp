@@ -64,7 +64,7 @@ public:
     // Registers those that are not yet known, for as long as the rank's job lasts. `then` gets
     // nothing if one is not a running job.
     void know(ProcessName rank, std::vector<std::string> nspaces,
-              std::function<void(std::optional<Namespaces>)> then, Namespaces known = {});
+              const std::function<void(std::optional<Namespaces>)>& then, Namespaces known = {});
 
 private:
     struct Job {

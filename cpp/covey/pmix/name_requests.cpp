@@ -47,7 +47,7 @@ names::Persistence persistence_in(Infos infos) {
 // Open MPI 5 sends the range `session` when the program named none, so that range is tried first
 // and then any other.
 template <class Request>
-void call_in_range(ProcessName rank, names::Method method, Request request, NameReply reply,
+void call_in_range(ProcessName rank, names::Method method, Request request, const NameReply& reply,
                    std::optional<double> timeout_seconds = {}) {
     auto widen = [=](const Error* error, std::string_view body) mutable {
         const bool is_missing = error != nullptr && error->code == Code::not_found;
