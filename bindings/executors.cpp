@@ -1,6 +1,7 @@
 // The messages of the executors service, for an executor's owner and for its workers.
 #include "connection.hpp"
 #include "covey/client/task_feed.hpp"
+#include "covey/client/task_sender.hpp"
 #include "topics.hpp"
 
 namespace covey::bindings {
@@ -9,23 +10,20 @@ namespace {
 using client::Connection;
 using jobs::ExecutorMethod;
 
-void submit_task(Connection& connection, StreamId executor, std::uint64_t id,
-                 std::string_view function, std::string_view arguments) {
-    const jobs::SubmitTask task{executor, {id, function, arguments}};
-    const auto send = [&](const client::Patience& patience) {
-        connection.send({ServiceId::executors, ExecutorMethod::submit, encode(task)}, patience);
-    };
+void send_task(client::TaskSender& sender, std::uint64_t id, std::string_view function,
+               std::string_view arguments, std::size_t backlog) {
+    const jobs::Task task{id, function, arguments};
     // Handing the GIL to the receiver and back costs more than a small task that need not wait.
     try {
         if (function.size() + arguments.size() <= jobs::max_batch_bytes) {
-            send({client::Clock::time_point{}});
+            sender.send(task, backlog, {client::Clock::time_point{}});
             return;
         }
     } catch (const Error& error) {
         if (error.code != Code::timeout) throw;
     }
     WithoutGil released;
-    send(released.patience({}));
+    sender.send(task, backlog, released.patience({}));
 }
 
 int ask_about_task(Connection& connection, StreamId executor, std::uint64_t task, bool cancel) {
@@ -73,9 +71,11 @@ void register_executors(py::module_& module) {
         connection.send({ServiceId::executors, ExecutorMethod::close, encode(request)},
                         released.patience({}));
     });
-    module.def("submit_task", &submit_task);
     module.def("ask_about_task", &ask_about_task);
     module.def("decode_outcome", &decode_outcome);
+    py::class_<client::TaskSender>(module, "TaskSender")
+        .def(py::init<std::shared_ptr<Connection>, StreamId>())
+        .def("send", &send_task);
     py::class_<client::TaskFeed>(module, "TaskFeed")
         .def(py::init<std::shared_ptr<Connection>, bool>())
         .def("advance", &advance_feed);

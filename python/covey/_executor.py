@@ -122,6 +122,7 @@ class Executor(concurrent.futures.Executor):
         self._link = link
         self._living = living
         self._stream = link.core.new_id()
+        self._sender = _core.TaskSender(link.core, self._stream)
         self._ranks = ranks
         self._packer = Packer()
         self._tasks = itertools.count(1)
@@ -170,7 +171,7 @@ class Executor(concurrent.futures.Executor):
             future._task = task = next(self._tasks)
             self._pending[task] = future
             try:
-                _core.submit_task(link.core, self._stream, task, function, arguments)
+                self._sender.send(task, function, arguments, len(self._pending))
             except BaseException:
                 self._pending.pop(task, None)
                 raise

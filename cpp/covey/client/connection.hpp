@@ -83,6 +83,9 @@ public:
     void send(const Request& request, const Patience& patience = {}) {
         start(0, request, patience);
     }
+    // As send(), but it may lie unwritten until the next request or flush(). Returns false, having
+    // done nothing, if much would be waiting.
+    virtual bool send_with_next(const Request& /*request*/) { return false; }
     // Waits until the socket has taken every request made so far.
     virtual void flush(const Patience& /*patience*/) {}
     // Hastens the answer to a pipelined call: its result if it has one by now, else a timeout.

@@ -14,6 +14,7 @@ namespace {
 // side sleeps; beyond it the cycles belong to the ranks.
 constexpr std::chrono::microseconds answer_polling{60};
 constexpr std::size_t max_idle_lanes = 16;
+constexpr std::size_t max_collected_bytes = 64 * kibibyte;
 constexpr std::size_t kept_buffer_bytes = 4 * mebibyte;
 
 Delivery delivery_of(std::string_view frame) {
@@ -186,6 +187,16 @@ void SocketConnection::start(std::uint64_t id, const Request& request, const Pat
         await_room(link, patience);
         post(link, wire::Request{id, 0, request.service, request.method, request.body});
     });
+}
+
+bool SocketConnection::send_with_next(const Request& request) {
+    if (unsent_bytes_ + request.body.size() > max_collected_bytes) return false;
+    main_link();
+    const std::scoped_lock lock(mutex_);
+    wire::append_frame(outgoing_, wire::FromClient{wire::Request{0, 0, request.service,
+                                                                 request.method, request.body}});
+    unsent_bytes_ = outgoing_.size() - written_;
+    return true;
 }
 
 void SocketConnection::flush(const Patience& patience) {

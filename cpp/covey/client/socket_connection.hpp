@@ -21,6 +21,7 @@ public:
 
     std::string call(const Request& request, const Patience& patience) override;
     void start(std::uint64_t id, const Request& request, const Patience& patience) override;
+    bool send_with_next(const Request& request) override;
     void flush(const Patience& patience) override;
     void abandon(std::uint64_t id, ServiceId service) override;
     std::vector<Delivery> receive(const Patience& patience) override;
