@@ -38,7 +38,9 @@ Function = Callable[..., Any]
 
 def search_path() -> list[str]:
     """`sys.path`, as it would have to be in another folder."""
-    return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
+    entries = [entry for entry in sys.path if isinstance(entry, str)]
+    # An entry that is no file, as an editable install adds, is a word for an import hook.
+    return [os.path.abspath(entry) if os.path.exists(entry or ".") else entry for entry in entries]
 
 
 def pack_value(value: object) -> bytes:

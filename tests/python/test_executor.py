@@ -100,13 +100,15 @@ def test_a_function_sees_its_globals_and_cells_as_they_are_at_each_call() -> Non
 def test_workers_have_the_callers_interpreter_path_and_the_options(
     session: covey.Session, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    executor = session.executor(env={"MODE": "fast"}, cwd=tmp_path, name="solver")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", ["", "a word for a hook", *filter(os.path.isabs, sys.path)])
+    executor = session.executor(env={"MODE": "fast"}, cwd="/", name="solver")
     where = executor.submit(lambda: (sys.executable, os.environ["MODE"], os.getcwd(), sys.path))
     assert where.result() == (
         sys.executable,
         "fast",
-        str(tmp_path),
-        [os.path.abspath(entry) for entry in sys.path],
+        "/",
+        [str(tmp_path), *sys.path[1:]],
     )
     (tmp_path / "later").mkdir()
     (tmp_path / "later/written_later.py").write_text("answer = 42")

@@ -8,8 +8,10 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <map>
 #include <thread>
 
+#include "covey/base/codec.hpp"
 #include "covey/jobs/environment.hpp"
 #include "covey/os/folders.hpp"
 #include "covey/os/memory_file.hpp"
