@@ -22,6 +22,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from covey import _core, _submission
 from covey._arguments import absolute_path, choice, refuse_unknown, seconds, text, whole_number
+from covey._condition import LightCondition
 from covey._connection import Connection, Service
 from covey._dispatcher import Dispatcher
 from covey._errors import Disconnected, Error, InvalidArgument, Timeout
@@ -79,8 +80,25 @@ class RemoteTraceback(Exception):
 
 
 class _Call(Future[T]):
-    _executor: Executor
     _task = 0
+    _result: Any = None
+    _exception: BaseException | None = None
+    _state = "PENDING"
+
+    def __init__(self, executor: Executor) -> None:
+        # Not the base class's, whose threading.Condition is a quarter of the cost of a small call.
+        self._condition = LightCondition()  # type: ignore[assignment]
+        self._waiters = []
+        self._done_callbacks: list[object] = []
+        self._connection = executor._link
+        self._executor = executor
+
+    def result(self, timeout: float | None = None) -> T:
+        """Wait for the value. Raises the function's exception, `Cancelled` or `Timeout`."""
+        if self._state == "FINISHED" and self._exception is None:
+            value: T = self._result
+            return value
+        return super().result(timeout)
 
     def running(self) -> bool:
         return self._ask(cancel=False) == _Standing.RUNNING
@@ -156,10 +174,8 @@ class Executor(concurrent.futures.Executor):
 
         With `ranks`, its value is a list by rank, and the first exception of any rank is its own.
         """
-        link = self._link
-        link.check_process()
-        future: _Call[T] = _Call(link)
-        future._executor = self
+        self._link.check_process()
+        future: _Call[T] = _Call(self)
         try:
             function, arguments = self._packer.pack(fn, args, kwargs)
         except Exception as error:
