@@ -27,6 +27,7 @@ State = Literal["queued", "running", "done", "failed", "cancelled"]
 
 # How long a call that promises not to wait gives the head, which needs microseconds.
 _MOMENT_SECONDS = 1.0
+_MAX_KEPT_SPOOL_BYTES = 64 * 2**20
 
 
 class Job(Future[JobResult]):
@@ -247,6 +248,7 @@ class _OutputFetch:
         self._status = status
         self._output = output
         self._number = 0
+        self._pages: list[bytes] = []  # for lines(), once the session has gone
 
     def ask(self, offset: int) -> None:
         link = self._job._link
@@ -263,7 +265,11 @@ class _OutputFetch:
         self._job._link.close_stream(self._number)
         chunks, offset, last = _core.decode_output_page(body)
         self._output.add(chunks)
+        if self._status.output_end - self._status.output_begin <= _MAX_KEPT_SPOOL_BYTES:
+            self._pages.append(chunks)
         if last or not chunks:
+            if offset >= self._status.output_end:
+                self._job._chunks = b"".join(self._pages)
             self._job._resolve(self._status, self._output, whole=offset >= self._status.output_end)
         else:
             self.ask(offset)

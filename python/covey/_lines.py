@@ -91,7 +91,7 @@ class Lines:
         self._ready.extend(self._splitter.add(chunks, self._over))
 
     def _add_kept_output(self) -> bool:
-        """The session has gone. Small output came with the job's end, and serves in its place."""
+        """The session has gone. The job has kept its output, unless that was very large."""
         chunks = self._job._kept_output(self._offset)
         if chunks is None:
             return False

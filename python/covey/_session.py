@@ -82,6 +82,7 @@ class Session:
     """
 
     _private = False  # that of covey.run: unlisted, and its job has the nodes to itself
+    _unless_oversubscribed: Literal[False] | None = None  # False also forbids it on a laptop
 
     def __init__(
         self,
@@ -237,7 +238,7 @@ class Session:
             rank_by=rank_by,
             bind_to=bind_to,
             placement=placement,
-            oversubscribe=oversubscribe or None,
+            oversubscribe=oversubscribe or self._unless_oversubscribed,
             nolocal=nolocal,
         )
         job_name = b"" if name is None else text("name", name)
@@ -414,12 +415,17 @@ class Session:
                 self._link.finish_callbacks()
 
     def _collect_jobs(self, deadline: _Deadline) -> None:
-        """End this handle's jobs while the head is still there to give their output."""
+        """End every job while the head is still there to give this handle's their output."""
         jobs = [job for job in list(self._unresolved) if job.id]
         executors = list(self._executors)
+        listing = b""
+        if jobs or executors:
+            listing = self._link.call(Service.JOBS, Method.LIST, b"", deadline.left())
         # The newest first, so that no queued job starts in the slots of a terminated one.
-        for number in sorted((job.id for job in jobs), reverse=True):
-            body = _core.encode_signal(number, signal.SIGTERM)
+        for status in reversed(_core.decode_statuses(listing)):
+            if status.ended is not None:
+                continue
+            body = _core.encode_signal(status.id, signal.SIGTERM)
             self._link.send(Service.JOBS, Method.TERMINATE, body)
         for executor in executors:
             executor._stop_workers()
@@ -468,7 +474,8 @@ def run(
     """Run one job in a session of its own, placed and bound as `covey run` would.
 
     It takes the options of `Session` and of `Session.submit`; `hosts` is the session's and `name`
-    the job's. Raises `JobFailed`.
+    the job's. More ranks than this machine's cores run unbound, unless `oversubscribe=False` is
+    given. Raises `JobFailed`.
     """
     for option in ("hold", "detach"):
         if options.pop(option, False):  # type: ignore[misc]
@@ -488,4 +495,6 @@ def run(
     hosts = _core.fit_session_to_job(request, given)[0] or None
     with _PrivateSession(hosts=hosts, hostfile=hostfile, slots=slots, launcher=launcher) as session:
         session._given = given
+        if options.get("oversubscribe") is False:
+            session._unless_oversubscribed = False
         return session.run(command, **options)

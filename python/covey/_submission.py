@@ -106,7 +106,12 @@ def programs_of(
     for app in apps:
         folder = job_cwd if app.cwd is None else absolute_path("cwd", app.cwd, job_cwd)
         variables = job_env if app.env is None else job_env | _variables(app.env)
-        assignments = [name + b"=" + value for name, value in variables.items()]
+        # Jobs share the caller's environment in the head, so a copy of it is not sent again.
+        assignments = [
+            name + b"=" + value
+            for name, value in variables.items()
+            if name.startswith(b"MASTER_") or os.environb.get(name) != value
+        ]
         programs.append((_arguments(app.command, folder), assignments, folder))
     return programs
 

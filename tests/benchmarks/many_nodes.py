@@ -12,9 +12,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from _cluster import enter_cluster
-
 import covey
+from _cluster import enter_cluster
 
 HYDRA = "/usr/bin/mpiexec.hydra"
 

@@ -10,9 +10,8 @@ import os
 import time
 from pathlib import Path
 
-from _cluster import ROOT, enter_cluster
-
 import covey
+from _cluster import ROOT, enter_cluster
 
 RANKS_PER_NODE = 128
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+
 from cluster_support import NODES, QUICK_HEARTBEAT, cluster, output_of, started, wait_until
 
 sys.path.append(str(Path(__file__).parents[1] / "mpi"))

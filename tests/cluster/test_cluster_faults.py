@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+
+import covey
 from cluster_support import (
     NODES,
     PATIENCE,
@@ -24,8 +26,6 @@ from cluster_support import (
     started,
     wait_until,
 )
-
-import covey
 
 Fault = Callable[[str, str], None]
 UNTIDY_RUN = ["covey", "run", "-N", 1, sys.executable, "-c", UNTIDY_RANK]

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
+
+import covey
 from cluster_support import (
     NODES,
     PATIENCE,
@@ -23,8 +25,6 @@ from cluster_support import (
     script,
     started,
 )
-
-import covey
 
 PYTHON = [sys.executable, "-c"]
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+
+import covey
 from cluster_support import (
     NODES,
     PATIENCE,
@@ -17,8 +19,6 @@ from cluster_support import (
     wait_until,
 )
 from mpi_support import Mpi, sums
-
-import covey
 
 # MPICH 4.0.2 sometimes hangs in MPI_Finalize across hosts, under any launcher.
 LIBRARIES = ("openmpi4", "openmpi5", "mpich5")

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+
+import covey
 from cluster_support import (
     NODES,
     PATIENCE,
@@ -27,8 +29,6 @@ from cluster_support import (
     started,
     wait_until,
 )
-
-import covey
 
 Fault = Callable[[str, str], None]
 Wrap = Callable[[str], None]

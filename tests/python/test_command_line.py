@@ -195,9 +195,9 @@ def test_no_two_flags_share_a_spelling(name: str) -> None:
 
 def test_run_knows_what_people_type_for_other_launchers() -> None:
     known = re.findall(r"(?<=\s)--?([\w-]+)", output("covey", "run", "--help"))
-    typed = """n np N npernode ppn H host hosts hostfile machinefile f x env genv wdir map-by rank-by
-        bind-to oversubscribe nooversubscribe nolocal report-bindings tag-output l stdin timeout
-        mca grace output-dir mpi launcher gpus-per-rank session pid system retries"""
+    typed = """n np N npernode ppn H host hosts hostfile machinefile f x env genv wdir map-by
+        rank-by bind-to oversubscribe nooversubscribe nolocal report-bindings tag-output l stdin
+        timeout mca grace output-dir mpi launcher gpus-per-rank session pid system retries"""
     assert set(typed.split()) - set(known) == set()
 
 

@@ -10,6 +10,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+
 from job_helpers import FOREVER, PATIENCE, failure, first_line, is_running, python, sh, wait_until
 from run_helpers import descendants, kill, left_behind, run, shell, shepherds_of, started
 

@@ -123,3 +123,14 @@ def test_the_lines_of_a_cancelled_job_end(session):
     job = session.submit(["true"], hold=True)
     job.cancel()
     assert list(job.lines(timeout=PATIENCE)) == []
+
+
+def test_lines_of_a_large_output_outlive_the_session():
+    with covey.Session() as session:
+        job = session.submit(["seq", 300_000])
+    assert list(job.lines()) == [str(n) for n in range(1, 300_001)]
+
+
+def test_the_rank_whose_program_is_missing_is_the_one_named(session):
+    job = session.submit([covey.App(["true"], ranks=2), covey.App(["./no-such-program"])])
+    assert (failure(job).reason, failure(job).rank) == ("launch", 2)

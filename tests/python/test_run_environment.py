@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+
 from job_helpers import python, sh
 from run_helpers import run, shell
 
@@ -60,8 +61,11 @@ def test_the_callers_own_task_variables_are_left_out():
     assert rank["RANK"] == "0"
 
 
-def test_a_master_port_given_for_the_job_stands():
-    assert environments("-n", 1, "-x", "MASTER_PORT=4321")[0]["MASTER_PORT"] == "4321"
+@pytest.mark.parametrize(
+    "name", ["MASTER_PORT", "OMPI_MCA_orte_base_help_aggregate", "SLURM_PROCID"]
+)
+def test_a_variable_given_for_the_job_stands(name):
+    assert environments("-n", 1, "-x", f"{name}=4321")[0][name] == "4321"
 
 
 def test_covey_runs_inside_a_rank():

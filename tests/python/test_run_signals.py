@@ -9,6 +9,7 @@ import signal
 import subprocess
 
 import pytest
+
 from job_helpers import PATIENCE, python, sh, wait_until
 from run_helpers import command, started, stat_fields
 
@@ -66,11 +67,25 @@ def test_ranks_get_the_signal_and_time_to_save(number):
         assert job.returncode == 128 + number
 
 
-def test_a_program_behind_a_wrapper_gets_its_grace_too():
-    with started("-n", 1, "sh", "-c", '"$@"; true', "sh", *CHECKPOINTS) as job:
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_program_behind_a_wrapper_gets_its_grace_too(number, tmp_path):
+    wrapper = """
+        import signal, subprocess, sys
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], "w"), stderr=subprocess.DEVNULL)"""
+    log = tmp_path / "log"
+    with started("-n", 1, *python(wrapper, log, *CHECKPOINTS)) as job:
+        wait_until(lambda: log.exists() and log.read_text())
+        job.send_signal(number)
+        job.wait(PATIENCE)
+    assert log.read_text() == f"ready\nsaved on {number.name}\n"
+
+
+def test_a_background_child_that_ignores_ctrl_c_does_not_sit_out_the_grace():
+    with started("-n", 1, "--grace", 600, *sh("{ echo ready; sleep 600; } & wait")) as job:
         job.stdout.readline()
-        job.terminate()
-        assert job.communicate(timeout=PATIENCE)[0] == "saved on SIGTERM\n"
+        job.send_signal(signal.SIGINT)
+        assert job.wait(PATIENCE) == 130
 
 
 def test_the_grace_period_ends_with_sigkill():

@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+
 from job_helpers import python, sh
 from run_helpers import run, shell
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+
 from job_helpers import PATIENCE, python, sh, wait_until
 from run_helpers import run, shell, started
 
@@ -126,6 +127,17 @@ def test_the_callers_descriptors_stay_blocking():
 def test_a_filters_last_words_are_kept():
     done = run("-n", 1, "bash", "-c", "echo words > >(sleep 0.05; tr a-z A-Z)")
     assert done.stdout == "WORDS\n"
+
+
+def test_a_filter_that_a_slow_reader_holds_back_loses_nothing():
+    done = shell("covey run -n 1 bash -c 'exec > >(tac); seq 1500000' | { sleep 2.5; wc -l; }")
+    assert (done.stdout, done.stderr) == ("1500000\n", "")
+
+
+def test_a_descendant_that_never_stops_writing_is_killed_with_a_word():
+    done = shell("covey run -n 1 sh -c 'yes &' >/dev/null")
+    assert done.returncode == 0
+    assert "still writing" in done.stderr
 
 
 def test_a_stalled_reader_slows_the_ranks_and_blocks_no_signal(tmp_path):

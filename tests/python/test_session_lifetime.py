@@ -241,3 +241,14 @@ def test_importing_covey_is_light():
         print(*sorted({"asyncio", "cloudpickle", "numpy", "pandas", "torch"} & set(sys.modules)))
     """)
     assert script.stdout == "\n"
+
+
+def test_stopping_starts_no_job_that_another_handle_has_queued(tmp_path):
+    session = covey.Session(slots=1)
+    first_line(session.submit(["sh", "-c", "echo ready; exec sleep 600"]))
+    other = covey.attach(session.name)
+    queued = other.submit(["touch", tmp_path / "ran"])
+    session.stop()
+    other.close()
+    assert queued.done()
+    assert not (tmp_path / "ran").exists()

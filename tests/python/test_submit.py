@@ -161,3 +161,10 @@ def test_the_timeout_of_run_limits_the_job():
     with pytest.raises(covey.JobFailed) as caught:
         covey.run(FOREVER, timeout=0.05)
     assert (caught.value.reason, caught.value.result.returncode) == ("timeout", 124)
+
+
+def test_run_refuses_more_ranks_than_cores_only_when_told_to():
+    ranks = os.cpu_count() + 1
+    assert len(covey.run(["true"], ranks=ranks).ranks) == ranks
+    with pytest.raises(covey.MappingError):
+        covey.run(["true"], ranks=ranks, oversubscribe=False)

@@ -42,10 +42,8 @@ void Agent::on(jobs::Launch launch) {
 void Agent::on(const wire::SignalJob& signal) {
     Share* share = find(signal.job);
     if (share == nullptr) return;
-    // SIGTERM kills a wrapper script at once, while the program behind it may be saving its state.
-    // On SIGINT a shell waits for that program, and its background children ignore the signal.
-    if (signal.stopping && signal.number != SIGINT && share->ranks_alive > 0)
-        share->in_grace = true;
+    // The signal kills a wrapper at once, while the program behind it may be saving its state.
+    if (signal.stopping && share->ranks_alive > 0) share->in_grace = true;
     effects_.signal(signal);
 }
 
@@ -80,6 +78,10 @@ void Agent::output(const jobs::Chunk& chunk) {
     Share* share = find(chunk.job);
     if (share == nullptr) return;
     effects_.send(chunk);
+    if (share->sweep_at && !chunk.bytes.empty()) {
+        share->linger_bytes += chunk.bytes.size();
+        share->late_writer = chunk.rank;
+    }
     share->credit -= static_cast<std::int64_t>(chunk.bytes.size());
     if (share->credit <= 0) effects_.read_output(chunk.job, false);
 }
@@ -108,20 +110,35 @@ void Agent::exited(jobs::RankExit exit) {
     exit.inside_mpi = exit.began_mpi && mpi->second == MpiState::inside;
     effects_.send(exit);
     fail_calls_of({exit.job, exit.rank});
-    if (--share.ranks_alive > 0) return;
-    // A slow reader must not cost a filter, such as tee, its last words.
-    on(wire::OutputCredit{exit.job, wire::output_window_bytes});
+    --share.ranks_alive;
     sweep_if_idle(exit.job, share);
 }
 
 void Agent::sweep_if_idle(JobId job, Share& share) {
-    if (share.ranks_alive > 0) return;
+    if (share.ranks_alive > 0 || share.in_grace) return;
     if (share.output_closed) {
         effects_.signal({job, SIGKILL, true});
-    } else if (!share.in_grace) {
+    } else {
         share.sweep_at = effects_.now() + linger_seconds;
         plan_wake();
     }
+}
+
+void Agent::end_linger_period(JobId job, Share& share) {
+    const bool held_back = share.credit <= 0;
+    const auto writer =
+        held_back ? share.late_writer : std::exchange(share.late_writer, std::nullopt);
+    if (!held_back) ++share.linger_periods;
+    if ((held_back || writer) && share.linger_periods < max_linger_periods &&
+        share.linger_bytes < max_linger_bytes) {
+        share.sweep_at = effects_.now() + linger_seconds;
+        return;
+    }
+    if (writer) {
+        output({job, *writer, jobs::Stream::err,
+                "covey: killed a process that was still writing long after its rank had exited\n"});
+    }
+    effects_.signal({job, SIGKILL, true});
 }
 
 void Agent::swept(JobId job) {
@@ -160,7 +177,7 @@ void Agent::on_time() {
         return time && *time <= now && std::exchange(time, std::nullopt);
     };
     for (auto& [job, share] : shares_) {
-        if (is_due(share.sweep_at)) effects_.signal({job, SIGKILL, true});
+        if (is_due(share.sweep_at)) end_linger_period(job, share);
     }
     for (auto& [id, pending] : calls_) {
         if (!is_due(pending.deadline)) continue;

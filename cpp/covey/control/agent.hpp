@@ -12,12 +12,17 @@
 #include <string_view>
 #include <vector>
 
+#include "covey/base/limits.hpp"
 #include "covey/wire/agent_messages.hpp"
 
 namespace covey::control {
 
-// How long descendants may keep a job's pipes open after its last rank on the node has exited.
+// After a job's last rank on the node has exited, descendants that hold its pipes may stay until
+// they have been quiet for one such period. Those that keep writing get a few periods, not counting
+// any in which a slow reader holds them back.
 inline constexpr double linger_seconds = 1;
+inline constexpr int max_linger_periods = 5;
+inline constexpr std::uint64_t max_linger_bytes = 256 * mebibyte;
 
 class AgentEffects {
 public:
@@ -68,6 +73,9 @@ private:
         std::int64_t credit = wire::output_window_bytes;
         std::map<Rank, MpiState> mpi;
         std::optional<double> sweep_at;
+        int linger_periods = 0;
+        std::uint64_t linger_bytes = 0;
+        std::optional<Rank> late_writer;  // whose pipe was written to in this period
         bool output_closed = false;
         bool in_grace = false;  // the head ends the wait for descendants
     };
@@ -87,6 +95,7 @@ private:
     Share* find(JobId job);
     std::uint16_t new_port();
     void sweep_if_idle(JobId job, Share& share);
+    void end_linger_period(JobId job, Share& share);
     void plan_wake();
     void fail_calls_of(ProcessName ranks);
 

@@ -90,6 +90,10 @@ public:
     void settle() {
         scheduler.settle();
         while (executors.tend(job_service.draining())) scheduler.settle();
+        if (job_service.draining() && scheduler.stalled()) {
+            scheduler.cancel_held();  // those submitted since the drain began
+            scheduler.settle();
+        }
         if (scheduler.closing() && scheduler.idle() && !std::exchange(over, true)) {
             effects.session_over();
         }

@@ -30,6 +30,8 @@ public:
     [[nodiscard]] bool has_nested_waiting() const { return queue_.has_nested(); }
     [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
     [[nodiscard]] bool idle() const { return unfinished_ == 0; }
+    // Nothing runs, and nothing will unless a held job is released.
+    [[nodiscard]] bool stalled() const { return !idle() && running_.empty() && !waiting(); }
     [[nodiscard]] bool closing() const { return closing_; }
 
     struct Slots {

@@ -49,6 +49,9 @@ constexpr std::array task_variables{
     "TORCHELASTIC_*"sv,
 };
 
+constexpr std::array wireup_variables{"PMI*"sv, "OMPI_COMM_WORLD_*"sv, "OMPI_MCA_ess*"sv,
+                                      "OMPI_MCA_pmix"sv};
+
 // Users' own settings, which the prefixes above would catch.
 constexpr std::array kept_variables{"PMIX_MCA_*"sv, "PMIX_INSTALL_PREFIX"sv, "PMIX_PREFIX"sv,
                                     "PMI_DEBUG"sv};
@@ -102,11 +105,16 @@ std::vector<std::string_view> overlay(const std::vector<std::string_view>& base,
 }
 
 std::vector<std::string_view> app_environment(std::string_view block, const App& app) {
-    auto inherited = environment_entries(block);
-    // A spawn brings a parent's port in its app's variables. An inherited one is somebody else's.
-    std::erase_if(inherited, [](auto entry) { return variable_name(entry) == "OMPI_PARENT_PORT"; });
+    const auto inherited = environment_entries(block);
     auto entries = overlay(inherited, app.env);
-    std::erase_if(entries, [](auto entry) { return belongs_to_task(variable_name(entry)); });
+    // A value given for this very job stands, unless it would send MPI to another launcher. A spawn
+    // gives its parent's port that way.
+    std::erase_if(entries, [&](std::string_view entry) {
+        const auto name = variable_name(entry);
+        if (!belongs_to_task(name) && name != "OMPI_PARENT_PORT") return false;
+        return named_by(wireup_variables, name) ||
+               std::ranges::find(inherited, entry) != inherited.end();
+    });
     return entries;
 }
 

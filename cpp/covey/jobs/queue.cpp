@@ -6,13 +6,12 @@ namespace covey::jobs {
 
 void Queue::add(JobId job, const std::vector<JobId>& after, bool held, JobId submitter) {
     for (const JobId earlier : after) dependents_[earlier].push_back(job);
-    admit(job, entries_[job] = {static_cast<std::uint32_t>(after.size()), submitter, held});
+    if (submitter != 0) by_submitter_.emplace(submitter, job);
+    admit(job, entries_[job] = {after, static_cast<std::uint32_t>(after.size()), submitter, held});
 }
 
 void Queue::admit(JobId job, const Entry& entry) {
-    if (entry.held || entry.dependencies > 0) return;
-    ready_.insert(job);
-    if (entry.submitter != 0) ready_by_submitter_.emplace(entry.submitter, job);
+    if (!entry.held && entry.dependencies == 0) ready_.insert(job);
 }
 
 void Queue::release(JobId job) {
@@ -26,7 +25,7 @@ void Queue::remove(JobId job) {
     const auto entry = entries_.extract(job);
     if (!entry) return;
     ready_.erase(job);
-    ready_by_submitter_.erase({entry.mapped().submitter, job});
+    by_submitter_.erase({entry.mapped().submitter, job});
 }
 
 std::vector<JobId> Queue::finished(JobId job, bool succeeded) {
@@ -53,16 +52,39 @@ std::optional<JobId> Queue::front() const {
 
 std::optional<JobId> Queue::oldest_nested(const std::set<JobId>& running,
                                           const std::set<JobId>& parents) const {
+    // The search through dependencies is only worth it once the cheap test has passed.
+    const bool all_have_submitted = std::ranges::all_of(running, [&](JobId submitter) {
+        const auto first = by_submitter_.lower_bound({submitter, 0});
+        return parents.contains(submitter) ||
+               (first != by_submitter_.end() && first->first == submitter);
+    });
+    if (!all_have_submitted) return std::nullopt;
     std::optional<JobId> oldest;
     for (const JobId submitter : running) {
-        const auto first = ready_by_submitter_.lower_bound({submitter, 0});
-        if (first != ready_by_submitter_.end() && first->first == submitter) {
-            oldest = std::min(oldest.value_or(first->second), first->second);
+        if (const auto awaited = ready_job_awaited_by(submitter)) {
+            oldest = std::min(oldest.value_or(*awaited), *awaited);
         } else if (!parents.contains(submitter)) {
             return std::nullopt;
         }
     }
     return oldest;
+}
+
+std::optional<JobId> Queue::ready_job_awaited_by(JobId submitter) const {
+    std::set<JobId> seen;
+    for (auto own = by_submitter_.lower_bound({submitter, 0});
+         own != by_submitter_.end() && own->first == submitter; ++own) {
+        for (std::vector<JobId> unvisited{own->second}; !unvisited.empty();) {
+            const JobId job = unvisited.back();
+            unvisited.pop_back();
+            if (ready_.contains(job)) return job;
+            const auto entry = entries_.find(job);
+            if (entry == entries_.end() || entry->second.held || !seen.insert(job).second) continue;
+            unvisited.insert(unvisited.end(), entry->second.after.rbegin(),
+                             entry->second.after.rend());
+        }
+    }
+    return std::nullopt;
 }
 
 std::vector<JobId> Queue::held() const {

@@ -23,25 +23,28 @@ public:
 
     [[nodiscard]] std::optional<JobId> front() const;
     // If every running job may be waiting for a job that it submitted, the oldest of those that
-    // are queued. `parents` are the jobs that submitted one that is running.
+    // are queued, or that those are to run after. `parents` are the jobs that submitted one that is
+    // running.
     [[nodiscard]] std::optional<JobId> oldest_nested(const std::set<JobId>& running,
                                                      const std::set<JobId>& parents) const;
-    [[nodiscard]] bool has_nested() const { return !ready_by_submitter_.empty(); }
+    [[nodiscard]] bool has_nested() const { return !ready_.empty() && !by_submitter_.empty(); }
     [[nodiscard]] std::vector<JobId> held() const;
 
 private:
     struct Entry {
-        std::uint32_t dependencies = 0;
+        std::vector<JobId> after;
+        std::uint32_t dependencies = 0;  // those of them that have not finished
         JobId submitter = 0;
         bool held = false;
     };
 
     void admit(JobId job, const Entry& entry);
+    [[nodiscard]] std::optional<JobId> ready_job_awaited_by(JobId submitter) const;
 
     std::unordered_map<JobId, Entry> entries_;
     std::unordered_map<JobId, std::vector<JobId>> dependents_;
     std::set<JobId> ready_;
-    std::set<std::pair<JobId, JobId>> ready_by_submitter_;
+    std::set<std::pair<JobId, JobId>> by_submitter_;
 };
 
 }  // namespace covey::jobs

@@ -33,9 +33,11 @@ std::optional<Descendant> describe_process(pid_t process) {
     // "pid (name) state parent group ...", where the name may hold anything.
     const auto stat = read_process_file(process, "stat");
     const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-    if (fields.size() < 4) return std::nullopt;
+    constexpr std::size_t ignored_signals = 31;
+    if (fields.size() <= ignored_signals) return std::nullopt;
     return Descendant{process, parse_number<pid_t>(fields[2]).value_or(0),
-                      parse_number<pid_t>(fields[3]).value_or(0)};
+                      parse_number<pid_t>(fields[3]).value_or(0),
+                      parse_number<std::uint64_t>(fields[ignored_signals]).value_or(0)};
 }
 
 std::multimap<pid_t, Descendant> processes_by_parent(const std::set<pid_t>& spared) {

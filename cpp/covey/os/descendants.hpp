@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <ctime>
 #include <functional>
 #include <set>
@@ -21,6 +22,7 @@ struct Descendant {
     pid_t pid = 0;
     pid_t parent = 0;
     pid_t group = 0;
+    std::uint64_t ignored_signals = 0;  // bit 0 is signal 1
 };
 
 // Parents come before their children. The spared and all below them are left out.

@@ -135,7 +135,7 @@ void AgentDriver::on(JobId id, const AllStarted& outcome) {
     agent_.started(id, job.pids);
     if (outcome.failure) {
         wire::JobFault fault{id, *outcome.failure};
-        fault.failure.rank = job.launch->ranks.at(job.pids.size()).rank;
+        fault.failure.rank = job.launch->ranks.at(fault.failure.rank.value_or(0)).rank;
         send(fault);
     }
     job.pipes->all_added();

@@ -115,17 +115,25 @@ private:
     void on(const StartRanks& job) {
         busy_ = true;
         shared_memory_ = {};
+        interrupted_ = false;
+        Rank at_fault = 0;
         try {
             // Every program is found before any starts, so that a typing mistake runs nothing.
             std::map<std::uint32_t, PreparedApp> apps;
             for (const auto& rank : job.ranks) {
                 apps.try_emplace(rank.app, job.environment, job.apps.at(rank.app));
+                ++at_fault;
             }
-            for (const auto& rank : job.ranks) start(job, rank, apps.at(rank.app));
+            at_fault = 0;
+            for (const auto& rank : job.ranks) {
+                start(job, rank, apps.at(rank.app));
+                ++at_fault;
+            }
         } catch (const os::StartError& error) {
-            send(AllStarted{{{jobs::Reason::launch, error.status, {}, {}, error.message}}});
+            send(AllStarted{{{jobs::Reason::launch, error.status, at_fault, {}, error.message}}});
         } catch (const Error& error) {
-            send(AllStarted{{{.reason = jobs::Reason::launch, .message = error.message}}});
+            send(AllStarted{
+                {{.reason = jobs::Reason::launch, .rank = at_fault, .message = error.message}}});
         }
         if (ranks_.empty()) finish();
     }
@@ -197,6 +205,14 @@ private:
         };
         deliver(signal.number);
         if (signal.stopping) deliver(SIGCONT);
+        if (signal.stopping) interrupted_ = signal.number == SIGINT || signal.number == SIGQUIT;
+    }
+
+    // A shell's background children ignore the keyboard's signals, and would sit out the grace.
+    static void terminate_the_deaf() {
+        for (const auto& process : os::find_descendants()) {
+            if (((process.ignored_signals >> (SIGINT - 1)) & 1U) != 0) ::kill(process.pid, SIGTERM);
+        }
     }
 
     void reap(int child_signals) {
@@ -219,6 +235,7 @@ private:
         if (nobody_left && !ended.empty()) ended.back().last = true;
         for (const auto& rank : ended) send(rank);
         if (nobody_left && busy_) finish();
+        if (ranks_.empty() && std::exchange(interrupted_, false)) terminate_the_deaf();
     }
 
     std::optional<RankEnded> note_exit(pid_t pid, int status, const rusage& usage) {
@@ -249,6 +266,7 @@ private:
     std::map<pid_t, Rank> ranks_;  // not yet reaped
     os::SharedMemoryFiles shared_memory_;
     bool busy_ = false;
+    bool interrupted_ = false;
 };
 
 }  // namespace

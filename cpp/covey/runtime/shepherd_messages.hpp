@@ -43,7 +43,7 @@ struct RankStarted {
 };
 
 struct AllStarted {
-    std::optional<jobs::Failure> failure;  // why the next rank, and so the rest, did not start
+    std::optional<jobs::Failure> failure;  // its rank is the local rank
     COVEY_FIELDS(failure)
 };
 

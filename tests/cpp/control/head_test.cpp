@@ -82,6 +82,27 @@ TEST_F(SimulatedHead, StartsANestedJobWhenEveryRunningJobMayWaitForOne) {
     EXPECT_EQ(status(inner).state, State::done);
 }
 
+TEST_F(SimulatedHead, StartsWhatANestedJobIsToRunAfter) {
+    const JobId outer = submit(scripted("sleep", 100, 0, 4));
+    auto spec = scripted("sleep", 1, 0);
+    spec.after = {submit(spec)};
+    const JobId inner = world.submit(world.join({outer, 0}), spec);
+    world.run_for(3);
+    EXPECT_EQ(status(inner).state, State::done);
+}
+
+TEST_F(SimulatedHead, ADrainCancelsJobsThatAreHeldAfterItBegan) {
+    submit(scripted("sleep", 1, 0));
+    const auto drained =
+        world.start(script, ServiceId::jobs, static_cast<std::uint8_t>(Method::drain), {});
+    auto late = scripted("sleep", 1, 0);
+    late.hold = true;
+    const JobId held = submit(late);
+    world.run_to_the_end();
+    EXPECT_EQ(status(held).state, State::cancelled);
+    EXPECT_TRUE(world.answers.contains(drained));
+}
+
 TEST_F(SimulatedHead, ASpawnedJobsFailureIsItsParents) {
     const JobId parent = submit(scripted("sleep", 100, 0));
     auto child = scripted("sleep", 1, 7);
