@@ -94,7 +94,9 @@ def leftovers(node: str) -> list[str]:
         for command in processes(node).values()
         if not command.startswith(("sshd", "slurmstepd", "[s", "(s"))
     ]
-    found += os.listdir(f"/run/testcluster/host/{node}/tmp/upper")
+    # Slurm makes the tests' TMPDIR, so an empty folder is not covey's unless it is named so.
+    for _, folders, files in os.walk(f"/run/testcluster/host/{node}/tmp/upper"):
+        found += files + [name for name in folders if name.startswith("covey-")]
     return found + cluster("on", node, "ls", "-A", "/dev/shm").split()
 
 
@@ -104,8 +106,8 @@ def launchers_on_head() -> list[str]:
 
 
 def assert_clean(*nodes: str) -> None:
-    assert {node: leftovers(node) for node in nodes} == {node: [] for node in nodes}
-    assert launchers_on_head() == []
+    left = {node: leftovers(node) for node in nodes} | {"head": launchers_on_head()}
+    assert not any(left.values()), left
 
 
 def await_clean(*nodes: str) -> None:

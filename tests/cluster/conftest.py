@@ -53,20 +53,21 @@ def allocation(
 @pytest.fixture
 def fault() -> Iterator[Callable[[str, str], None]]:
     """Gives a way to "crash" or "cut" a node, and repairs it after the test."""
-    done: list[tuple[str, str]] = []
+    struck: set[str] = set()
 
     def strike(kind: str, node: str) -> None:
-        done.append((kind, node))
+        struck.add(node)
         cluster(kind, node)
 
     yield strike
-    for kind, node in done:
-        if kind == "crash":
-            # What a restart would have removed.
-            litter = os.listdir(f"/run/testcluster/host/{node}/tmp/upper")
-            cluster("on", node, "env", "-C", "/tmp", "rm", "-rf", "--", *litter)
-            cluster("on", node, "find", "/dev/shm", "-mindepth", 1, "-delete")
-        cluster("boot" if kind == "crash" else "heal", node)
+    for node in struck:
+        # A restart, even after a cut, from which Slurm would take a minute to recover.
+        cluster("crash", node)
+        litter = os.listdir(f"/run/testcluster/host/{node}/tmp/upper")
+        cluster("on", node, "env", "-C", "/tmp", "rm", "-rf", "--", *litter)
+        cluster("on", node, "find", "/dev/shm", "-mindepth", 1, "-delete")
+        cluster("heal", node)
+        cluster("boot", node)
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ from cluster_support import (
     output_of,
     script,
     started,
+    wait_until,
 )
 
 PYTHON = [sys.executable, "-c"]
@@ -60,15 +61,16 @@ def test_a_batch_script_uses_its_tasks(tmp_path: Path, request_words: str, hosts
     )
     with started("sbatch", "-o", tmp_path / "log", *request_words.split(), batch, lines=1):
         pass
-    while output_of("squeue", "-h"):
-        time.sleep(0.05)
+    wait_until(lambda: not output_of("squeue", "-h"), "the batch job has ended")
     found = sorted((tmp_path / "out").read_text().split())
     assert found == [f"n{number}" for number in hosts.split()], (tmp_path / "log").read_text()
 
 
 @pytest.mark.usefixtures("slurm")
 def test_the_step_holds_every_cpu_of_the_job() -> None:
-    shown = output_of("salloc", "-Q", "-N2", "-n4", "-c2", "covey", "run", "printenv", "SLURM_CPUS_ON_NODE")  # fmt: skip
+    shown = output_of(
+        "salloc", "-Q", "-N2", "-n4", "-c2", "covey", "run", "printenv", "SLURM_CPUS_ON_NODE"
+    )
     assert shown.split() == ["4"] * 4
 
 
@@ -233,10 +235,10 @@ def test_a_ranks_last_writes_come_before_its_end() -> None:
 
 
 FLOOD = """
-import covey, sys, time
+import covey, os, sys, time
 box = covey.init().registry.nowait["flood"]
 print(flush=True)
-while not __import__("os").path.exists(sys.argv[1]):
+while not os.path.exists(sys.argv[1]):
     time.sleep(0.01)
 writes = [box.put({"block": bytes(1_000_000), "count": count}) for count in range(200)]
 writes[-1].result()

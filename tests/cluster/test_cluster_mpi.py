@@ -65,7 +65,9 @@ def test_under_sbatch_the_head_shares_the_first_node(
         for action in ("sum", "identity")
     ]
     batch = script(tmp_path / "batch", "\n".join(["export COVEY_REMOTE_SHELL=false", *steps]))
-    output_of("sbatch", "-N3", "--ntasks-per-node=2", "-o", tmp_path / "log", batch)
+    output_of(
+        "env", "TMPDIR=/tmp", "sbatch", "-N3", "--ntasks-per-node=2", "-o", tmp_path / "log", batch
+    )
     wait_until(lambda: not output_of("squeue", "-h"), "the batch job has ended")
     assert (tmp_path / "log").read_text().splitlines() == (sums(6) + identities([2] * 6)) * 3
     assert_clean(*NODES)

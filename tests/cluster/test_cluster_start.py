@@ -170,9 +170,9 @@ def test_what_a_login_prints_is_passed_over(allocation: str, before_agent: Wrap)
 def test_a_hanging_start_ends_with_its_launcher(
     allocation: str, before_agent: Wrap, number: int, tmp_path: Path
 ) -> None:
-    before_agent(f"[ $(hostname) != n2 ] || {{ touch {tmp_path}/hung; exec cat > /dev/null; }}")
-    if allocation == "slurm":
-        before_agent(f"[ $(hostname) != n2 ] || {{ touch {tmp_path}/hung; exec sleep 600; }}")
+    # sshd only closes a command's stdin when its client goes; Slurm kills its task.
+    hang = "sleep 600" if allocation == "slurm" else "sed -n ''"
+    before_agent(f"[ $(hostname) != n2 ] || {{ touch {tmp_path}/hung; exec {hang}; }}")
     with started("covey", "run", "hostname") as run:
         wait_until((tmp_path / "hung").exists, "n2 hangs")
         run.send_signal(number)

@@ -47,8 +47,9 @@ void add_pmix_address(std::vector<std::string>& variables, const Launch& launch,
     variables.push_back("PMIX_HOSTNAME=" + address.hostname);
     variables.emplace_back("PMIX_GDS_MODULE=hash");
     variables.emplace_back("PMIX_SECURITY_MODE=native");
-    // Otherwise Open MPI 4, seeing no mpirun, runs each rank as a job of its own.
-    variables.emplace_back("OMPI_MCA_schizo=^orte");
+    // These guess how Open MPI 4 was launched. Seeing no mpirun, or an allocation but none of its
+    // launcher's tasks, they would run each rank as a job of its own.
+    variables.emplace_back("OMPI_MCA_schizo=^orte,slurm,alps,jsm,flux");
 }
 
 std::vector<std::string> job_wide_variables(const Launch& launch, const PmixAddress& address) {

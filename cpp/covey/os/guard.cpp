@@ -35,11 +35,22 @@ public:
             ::kill(program_, SIGTERM);
             await_exit(time_to_terminate);
         }
+        if (!status_) {
+            // An srun that hangs on a silent node has a child that cancels the step once it dies.
+            ::kill(program_, SIGKILL);
+            const auto deadline = Deadline::clock::now() + time_to_terminate;
+            while (has_children() && await_event(exits_.get(), POLLIN, deadline)) reap();
+        }
         return status_.value_or(128 + SIGKILL);
     }
 
 private:
     bool has_exited() {
+        reap();
+        return status_.has_value();
+    }
+
+    void reap() {
         signalfd_siginfo signal{};
         static_cast<void>(::read(exits_.get(), &signal, sizeof signal) > 0);
         int status = 0;
@@ -47,7 +58,6 @@ private:
             if (child != program_) continue;
             status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
         }
-        return status_.has_value();
     }
 
     void await_exit(std::chrono::milliseconds limit) {

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "covey/jobs/environment.hpp"
 #include "covey/net/tls.hpp"
 #include "covey/os/machine.hpp"
+#include "covey/os/settings.hpp"
 #include "covey/os/signals.hpp"
 #include "covey/os/tcp.hpp"
 #include "covey/runtime/fleet.hpp"
@@ -39,7 +41,17 @@ std::string read_input(std::size_t size) {
     return bytes;
 }
 
+// Slurm does not end a task's stdin when srun dies. It does pass on the head's variables.
+void await_srun() {
+    const std::chrono::duration<double> limit(2 * os::read_settings().seconds("start_timeout"));
+    const auto deadline = net::Clock::now() + std::chrono::ceil<net::Clock::duration>(limit);
+    if (!os::await_event(STDIN_FILENO, POLLIN, deadline)) {
+        fail(Code::timeout, "nothing came from the head through srun");
+    }
+}
+
 wire::Assignment read_assignment() {
+    if (os::variable("SLURM_STEP_ID")) await_srun();
     std::string version;
     while (!version.ends_with('\n') && version.size() < max_version_bytes) version += read_input(1);
     if (trim(version) != wire::own_version()) {

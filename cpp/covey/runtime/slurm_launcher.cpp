@@ -62,7 +62,8 @@ os::Command srun_command(const LaunchOrder& order, int input) {
 std::vector<std::string> nodes_reported_failed(std::string_view line) {
     constexpr std::string_view error = "srun: error: ";
     constexpr std::string_view on_node = " failed on node ";
-    if (!line.starts_with(error)) return {};
+    // When one node fails, srun kills the tasks of the others.
+    if (!line.starts_with(error) || line.ends_with(": Killed")) return {};
     line.remove_prefix(error.size());
     if (const auto at = line.find(on_node); at != std::string_view::npos) {
         line.remove_prefix(at + on_node.size());
