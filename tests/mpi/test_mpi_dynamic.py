@@ -97,7 +97,12 @@ def test_separate_jobs_connect_and_exchange(mpi: Mpi) -> None:
     with covey.Session(slots=7) as session:
         server = session.submit([mpi.probe, "serve", 3], ranks=2, timeout=PATIENCE)
         session.names.lookup("service", wait=True, timeout=PATIENCE)
-        clients = [session.submit([mpi.probe, "client"], ranks=ranks) for ranks in (1, 1, 3)]
+        clients: list[covey.Job] = []
+        for ranks in (1, 1, 3):
+            # MPICH 5's server can crash when clients call at once, under its own launcher too.
+            after = clients[-1:] if mpi.name == "mpich5" else []
+            command = [mpi.probe, "client"]
+            clients.append(session.submit(command, ranks=ranks, after=after, timeout=PATIENCE))
         assert [job.result(PATIENCE).stdout for job in clients] == ["client got 3\n"] * 3
         assert sorted(server.result().stdout.splitlines()) == [f"server got {n}" for n in (1, 1, 6)]
 

@@ -58,16 +58,13 @@ void call_in_range(ProcessName rank, names::Method method, Request request, cons
     Host::instance().agent().call(rank, ServiceId::names, method, request, widen, timeout_seconds);
 }
 
-void await_turn(ProcessName rank, const std::string& name, const AgentChannel::Task& then) {
-    const names::Publish turn{
-        .name = turn_name(name), .value = rank.text(), .persistence = names::Persistence::proc};
-    Host::instance().agent().call(rank, ServiceId::names, names::Method::publish, turn,
-                                  [=](const Error* error, std::string_view /*body*/) {
+void publish_when_free(ProcessName rank, const names::Publish& request, const NameReply& reply) {
+    const auto again = [=] { publish_when_free(rank, request, reply); };
+    Host::instance().agent().call(rank, ServiceId::names, names::Method::publish, request,
+                                  [=](const Error* error, std::string_view body) {
                                       if (error == nullptr || error->code != Code::already_exists)
-                                          return then();
-                                      Host::instance().agent().after(pause_before_next_turn, [=] {
-                                          await_turn(rank, name, then);
-                                      });
+                                          return reply(error, body);
+                                      Host::instance().agent().after(pause_before_next_turn, again);
                                   });
 }
 
@@ -76,17 +73,22 @@ void publish_each(ProcessName rank, std::vector<names::Publish> left, abi::Done 
     if (left.empty()) return done(Status::success, token);
     const auto request = std::move(left.back());
     left.pop_back();
-    const auto publish = [=] {
-        Host::instance().agent().call(rank, ServiceId::names, names::Method::publish, request,
-                                      [=](const Error* error, std::string_view /*body*/) {
-                                          if (error != nullptr)
-                                              return done(status_of(error), token);
-                                          publish_each(rank, left, done, token);
-                                      });
+    const auto next = [=](const Error* error, std::string_view /*body*/) {
+        if (error != nullptr) return done(status_of(error), token);
+        publish_each(rank, left, done, token);
     };
     const bool is_handshake = request.persistence == names::Persistence::first_read;
-    if (!is_handshake || !request.name.ends_with(connect_suffix)) return publish();
-    await_turn(rank, request.name, publish);
+    if (!is_handshake || !request.name.ends_with(connect_suffix)) {
+        Host::instance().agent().call(rank, ServiceId::names, names::Method::publish, request,
+                                      next);
+        return;
+    }
+    const names::Publish turn{.name = turn_name(request.name),
+                              .value = rank.text(),
+                              .persistence = names::Persistence::proc};
+    // Even then, the server may have yet to read the last client's name.
+    publish_when_free(rank, turn,
+                      [=](auto... /*answer*/) { publish_when_free(rank, request, next); });
 }
 
 Status on_publish(const abi::Proc* proc, const abi::Info* items, std::size_t count, abi::Done done,
