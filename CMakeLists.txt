@@ -23,6 +23,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD ${COVEY_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0 CACHE STRING "Files compiled as one; 0 for a whole folder")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# In a unity build GCC takes every source file for a header.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 if(release)
   # -O3 takes longer to compile, and makes more code for every launch to map.
   string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")

@@ -152,6 +152,10 @@ void Simulation::Node::end_rank(const std::shared_ptr<const jobs::Launch>& launc
          std::ranges::find(launch->ranks, rank, &jobs::LocalRank::rank)->place.cpus) {
         busy_cpus_.erase(cpu);
     }
+    if (launch->spawn) {
+        agent.mpi_began({job, rank});
+        agent.mpi_finished({job, rank});
+    }
     agent.output({job, rank, jobs::Stream::out, "bye\n"});
     agent.exited({.job = job, .rank = rank, .returncode = status, .signal = signal});
     if (!share->second.alive.empty()) return;
