@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -69,15 +70,30 @@ def test_torch_trains_over_two_nodes(meeting: str) -> None:
     assert [second["variables"][name] for name in ("RANK", "LOCAL_RANK", "GROUP_RANK")] == [*"101"]
 
 
-@pytest.mark.usefixtures("allocation")
+def test_functions_run_on_remote_workers_and_survive_a_death() -> None:
+    def fatal_at(number: int) -> int:
+        if number == 150:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number
+
+    with covey.Session(hosts=["n1:1", "n2:1"], launcher="ssh") as session:
+        with session.executor(ranks=2) as executor:
+            assert executor.submit(lambda: os.uname().nodename).result(PATIENCE) == ["n1", "n2"]
+        executor = session.executor()
+        futures = [executor.submit(fatal_at, number) for number in range(300)]
+        assert [n for n, future in enumerate(futures) if future.exception(PATIENCE)] == [150]
+
+
 def test_stacks_come_from_every_node() -> None:
-    rank = (
-        "import covey, time\ndef dozes(): print(flush=True); time.sleep(600)\ncovey.init(); dozes()"
-    )
-    with covey.Session() as session:
-        job = session.submit([sys.executable, "-c", rank], ranks=3, map_by="node")
-        wait_until(lambda: len(list(job.lines(follow=False))) == 3, "the ranks doze")
-        assert [(row.node, "dozes" in row.text) for row in job.stacks()] == [
-            (node, True) for node in NODES
-        ]
-        job.terminate()
+    def shown() -> bool:
+        return [(row.node, "in get" in row.text) for row in job.stacks()] == expected
+
+    expected = [("n1", True), ("n2", True)]
+    with covey.Session(hosts=["n1:1", "n2:1"], launcher="ssh") as session:
+        program = "import covey; covey.init().get('never', rank=0)"
+        job = session.submit([sys.executable, "-c", program], ranks=2)
+        try:
+            wait_until(shown, "both ranks wait")
+            assert str(job.stacks()).startswith("ranks 0-1 on 2 nodes:")
+        finally:
+            job.terminate()

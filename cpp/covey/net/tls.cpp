@@ -25,7 +25,8 @@ constexpr long partial_writes_from_moving_buffers = 0x1 | 0x2;
 constexpr int verify_peer = 1;
 constexpr int wants_read = 2;
 constexpr int wants_write = 3;
-constexpr std::uint64_t no_error_texts_and_no_exit_handler = 0x1 | 0x80000 | 0x100000;
+// No error texts, no tables of every cipher and digest, and no exit handler: each launch pays.
+constexpr std::uint64_t lean_start = 0x1 | 0x100000 | 0x10 | 0x20 | 0x80000;
 
 using ServerKey = unsigned(Connection*, const char* identity, unsigned char* key, unsigned room);
 using ClientKey = unsigned(Connection*, const char* hint, char* identity, unsigned identity_room,
@@ -189,7 +190,7 @@ private:
 
 Tls::Tls(std::string key) : context_(std::make_shared<Context>()) {
     const auto& api = ssl::library();
-    api.OPENSSL_init_ssl(ssl::no_error_texts_and_no_exit_handler, nullptr);
+    api.OPENSSL_init_ssl(ssl::lean_start, nullptr);
     ssl::Factory* factory = api.SSL_CTX_new(api.TLS_method());
     *context_ = {std::move(key), {factory, api.SSL_CTX_free}};
     // A key that is given through these callbacks goes with SHA-256.

@@ -133,7 +133,7 @@ void Fleet::admit(wire::Ready ready, std::unique_ptr<net::StreamLink> link) {
 }
 
 void Fleet::beat() {
-    const bool pausing = pausing_beats_ > 0 && pausing_beats_-- > 0;
+    const bool pausing = std::exchange(pausing_, false);
     for (auto& [node, member] : members_) {
         if (member.remote->beat(pausing)) continue;
         lose(node,
@@ -143,7 +143,7 @@ void Fleet::beat() {
 }
 
 void Fleet::announce_pause() {
-    pausing_beats_ = 1;  // one may fall due before the process has stopped
+    pausing_ = true;  // a beat may fall due before the process has stopped
     for (auto& [node, member] : members_) member.remote->announce_pause();
 }
 

@@ -72,7 +72,7 @@ private:
     std::map<NodeId, Member> members_;
     std::exception_ptr start_failure_;
     bool starting_ = true;
-    int pausing_beats_ = 0;
+    bool pausing_ = false;
 };
 
 // A setting of seconds that must leave time for something. Throws invalid_argument.

@@ -53,6 +53,7 @@ void LauncherProcess::terminate() {
 }
 
 void LauncherProcess::await_exit(os::Deadline deadline) {
+    os::await_end(words_.get(), deadline);  // or it could block on them
     os::await_end(guard_.lifeline.get(), deadline);
 }
 

@@ -41,6 +41,7 @@ bool is_for_srun(std::string_view name) {
 
 os::Command srun_command(const LaunchOrder& order, int input) {
     std::vector<std::string> names;
+    names.reserve(order.hosts.size());
     for (const auto& [node, host] : order.hosts) names.push_back(host.name);
     std::vector<std::string> environment;
     const auto own = jobs::rehome_environment(os::environment_block(), {});
