@@ -16,10 +16,9 @@ py::object exception_of(const Error& error) {
 PYBIND11_MODULE(_core, module) {
     using namespace covey::bindings;
 
-    // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 sets the signature
     py::register_local_exception_translator([](std::exception_ptr thrown) {
         try {
-            std::rethrow_exception(thrown);
+            std::rethrow_exception(std::move(thrown));
         } catch (const covey::Error& error) {
             const auto exception = exception_of(error);
             py::set_error(py::type::handle_of(exception), exception);

@@ -83,19 +83,37 @@ py::buffer_info flat_bytes(py::handle numpy, py::handle array, bool writable) {
     return py::buffer(flat.attr("view")("u1")).request(writable);
 }
 
+bool is_storable(py::handle dtype) {
+    if (!dtype.attr("names").is_none()) return !dtype.attr("hasobject").cast<bool>();
+    return plain_dtype_kinds.find(dtype.attr("kind").cast<char>()) != std::string_view::npos;
+}
+
+// As in the header of an .npy file: "<f8", or for records a list of their fields.
+std::string text_of_dtype(py::handle dtype) {
+    if (dtype.attr("names").is_none()) return dtype.attr("str").cast<std::string>();
+    return py::repr(py::module_::import("numpy.lib.format").attr("dtype_to_descr")(dtype));
+}
+
+py::object dtype_of_text(py::handle numpy, std::string_view text) {
+    if (!text.starts_with('[')) return numpy.attr("dtype")(py::str(text.data(), text.size()));
+    const auto fields =
+        py::module_::import("ast").attr("literal_eval")(py::str(text.data(), text.size()));
+    return py::module_::import("numpy.lib.format").attr("descr_to_dtype")(fields);
+}
+
 void write_array(ValueWriter& out, py::handle numpy, py::handle object) {
     if (py::hasattr(object, "mask")) {
         fail(Code::invalid_argument, "cannot store a masked array; store its data and its mask");
     }
     const py::object dtype = object.attr("dtype");
-    if (plain_dtype_kinds.find(dtype.attr("kind").cast<char>()) == std::string_view::npos) {
+    if (!is_storable(dtype)) {
         fail(Code::invalid_argument, "cannot store an array of dtype ",
              quote(py::str(dtype).cast<std::string>()),
-             "; use arrays of numbers, booleans, times or fixed-width strings");
+             "; use arrays of numbers, booleans, times, fixed-width strings or records of these");
     }
     const auto size = object.attr("nbytes").cast<std::size_t>();
     out.expect(size);
-    const auto description = dtype.attr("str").cast<std::string>();
+    const auto description = text_of_dtype(dtype);
     ArrayView array{.dtype = description};
     for (const auto length : object.attr("shape")) {
         array.shape.push_back(length.cast<std::uint64_t>());
@@ -149,8 +167,8 @@ void write_object(ValueWriter& out, py::handle object) {
 
 py::object from_array(const ArrayView& array) {
     const auto numpy = py::module_::import("numpy");
-    const auto dtype = numpy.attr("dtype")(from_text(array.dtype));
-    if (plain_dtype_kinds.find(dtype.attr("kind").cast<char>()) == std::string_view::npos) {
+    const auto dtype = dtype_of_text(numpy, array.dtype);
+    if (!is_storable(dtype)) {
         codec::malformed();
     }
     py::list shape;

@@ -41,7 +41,12 @@ class Future(concurrent.futures.Future[T]):
 
     def result(self, timeout: float | None = None) -> T:
         """Wait for the value. Raises the future's exception, `Cancelled` or `Timeout`."""
-        self.exception(timeout)
+        # The base class would take an exception that is falsy for success.
+        if (error := self.exception(timeout)) is not None:
+            try:
+                raise error
+            finally:
+                del self, error  # or the traceback and the future would hold each other
         return super().result()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:

@@ -176,11 +176,15 @@ def test_an_agent_that_is_terminated_gives_its_own_jobs_their_grace(tmp_path: Pa
 
 @pytest.mark.usefixtures("slurm")
 @pytest.mark.parametrize("holder", ["salloc", "sbatch"])
-@pytest.mark.parametrize("face", ["command", "python"])
+@pytest.mark.parametrize("face", ["command", "python", "ssh"])
 def test_scancel_gives_ranks_their_grace(tmp_path: Path, holder: str, face: str) -> None:
     rank = saving_rank(tmp_path)
     run = f"import covey; covey.run(['{rank}'], ranks=3, grace=25)"
-    line = f"covey run --grace 25 {rank}" if face == "command" else f'{sys.executable} -c "{run}"'
+    line = {
+        "command": f"covey run --grace 25 {rank}",
+        "ssh": f"covey run --launcher ssh --grace 25 {rank}",
+        "python": f'{sys.executable} -c "{run}"',
+    }[face]
     log = ["-o", tmp_path / "log"] if holder == "sbatch" else []
     with started(holder, "-N3", *log, script(tmp_path / "batch", line)):
         wait_until(lambda: count(tmp_path, "began") == 3, "the ranks run")

@@ -254,7 +254,7 @@ def test_the_default_listing_ignores_tmpdir(monkeypatch, tmp_path):
 class Stranger:
     """The user nobody, with a copy of the command and a home."""
 
-    def __init__(self, root: Path, executable: Path) -> None:
+    def __init__(self, root: Path) -> None:
         assert os.geteuid() == 0, "acting as another user takes root"
         self.user = pwd.getpwnam("nobody")
         root.chmod(0o755)
@@ -262,7 +262,9 @@ class Stranger:
         self.home.mkdir()
         os.chown(self.home, self.user.pw_uid, self.user.pw_gid)
         self.listing = self.home / "run"
-        shutil.copytree(executable.resolve().parent, self.home / "bin")
+        for folder in Path(covey.__file__).parent.iterdir():
+            if folder.name in ("bin", "lib"):
+                shutil.copytree(folder, self.home / folder.name)
 
     def command(self, *words, **variables):
         own = {"HOME": self.home, "TMPDIR": self.home, "COVEY_RUNTIME_DIR": self.listing}
@@ -278,8 +280,8 @@ class Stranger:
 
 
 @pytest.fixture
-def stranger(private_folders, covey_exe):
-    stranger = Stranger(private_folders, covey_exe)
+def stranger(private_folders):
+    stranger = Stranger(private_folders)
     yield stranger
     stranger.command("stop")
 

@@ -174,3 +174,14 @@ def test_awaiting_a_cancelled_job_does_not_cancel_the_task(session):
         return "went on"
 
     assert asyncio.run(main()) == "went on"
+
+
+def test_an_exception_that_is_falsy_is_still_raised():
+    class NoErrors(Exception):
+        def __len__(self):
+            return 0
+
+    future = covey.Future()
+    future.set_exception(NoErrors())
+    with pytest.raises(NoErrors):
+        future.result()

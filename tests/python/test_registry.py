@@ -90,6 +90,12 @@ class TestValues:
         sim["x"] = (np.int8(1), np.float32(0.5), np.bool_(True), np.str_("s"), np.uint64(7))
         assert repr(sim["x"]) == "[1, 0.5, True, 's', 7]"
 
+    def test_arrays_of_records_keep_their_fields(self, sim):
+        atoms = np.array([(1, [0.5, 2.0]), (2, [1.5, 3.0])], [("id", "i4"), ("at", "f8", (2,))])
+        sim["atoms"] = atoms
+        assert sim["atoms"].dtype == atoms.dtype
+        assert (sim["atoms"] == atoms).all()
+
     def test_arrays_keep_dtype_and_shape_and_arrive_writable(self, sim):
         grid = np.arange(24.0).reshape(2, 3, 4)
         arrays = [grid, grid.T, grid[:, ::2], grid.astype(">i2"), grid + 1j, grid > 3]
@@ -110,7 +116,7 @@ class TestValues:
         cycle.append(cycle)
         too_large = np.broadcast_to(np.uint8(0), (513 << 20,))
         bad = [object(), {1}, 1j, 2**63, -(2**63) - 1, np.uint64(2**63), {1: 2}, ABSENT, [ABSENT]]
-        bad += ["\ud800", nested(101), cycle, np.array([None]), np.zeros(1, "i4,i4"), too_large]
+        bad += ["\ud800", nested(101), cycle, np.array([None]), np.zeros(1, "i4,O"), too_large]
         bad += [np.ma.array([1])]
         before = registry.revision
         for value in bad:

@@ -240,3 +240,21 @@ sim.trigger("n", at_least=100).wait()
 print("leaving")
 """
     assert run_script(WAITS.format(home) + code) == ["leaving"]
+
+
+def test_after_a_trigger_that_was_cancelled_by_id_is_cancelled(session):
+    sim = session.registry["sim"]
+    trigger = sim.trigger("go", at_least=1)
+    session.registry.cancel(trigger.id)
+    with pytest.raises(covey.Cancelled):
+        sim.subscribe(after=trigger)
+
+
+def test_after_a_repeating_trigger_that_has_fired_begins_at_once(session):
+    sim = session.registry["sim"]
+    trigger = sim.trigger("go", at_least=1, repeat=True)
+    sim["go"] = 1
+    sim["go"] = 0
+    events = sim.subscribe(keys="x", after=trigger)
+    sim["x"] = 5
+    assert events.get(timeout=60).value == 5

@@ -26,13 +26,13 @@ class Ward {
 public:
     explicit Ward(pid_t program) : program_(program), exits_(signal_descriptor({SIGCHLD})) {}
 
-    int watch(std::chrono::milliseconds patience) {
+    int watch(std::chrono::milliseconds patience, int ending) {
         std::array<pollfd, 2> events{{{guard_lifeline, POLLIN, 0}, {exits_.get(), POLLIN, 0}}};
         while (!has_exited() && events[0].revents == 0) ::poll(events.data(), events.size(), -1);
         char order = 0;
         if (!status_ && ::read(guard_lifeline, &order, 1) != 1) await_exit(patience);
         if (!status_) {
-            ::kill(program_, SIGTERM);
+            ::kill(program_, ending);
             await_exit(time_to_terminate);
         }
         if (!status_) {
@@ -88,7 +88,8 @@ private:
         }
         ::dup2(lifeline, guard_lifeline);
         ::closefrom(guard_lifeline + 1);
-        if (program != 0) status = Ward(program).watch(patience);
+        const int ending = command.deaf_to_sigterm ? SIGHUP : SIGTERM;
+        if (program != 0) status = Ward(program).watch(patience, ending);
         SharedMemoryFiles none;
         kill_descendants({}, none);
         static_cast<void>(write_all(guard_lifeline, std::string(1, static_cast<char>(status))));

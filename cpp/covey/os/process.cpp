@@ -53,6 +53,7 @@ pid_t spawn(const Command& command) {
     ::posix_spawnattr_init(&attributes);
     sigset_t signals;
     ::sigemptyset(&signals);
+    if (command.deaf_to_sigterm) ::sigaddset(&signals, SIGTERM);
     ::posix_spawnattr_setsigmask(&attributes, &signals);
     ::sigfillset(&signals);
     ::posix_spawnattr_setsigdefault(&attributes, &signals);

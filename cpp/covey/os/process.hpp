@@ -15,10 +15,11 @@ struct Command {
     std::optional<std::vector<std::string>> environment;  // absent: this process's
     // The child's descriptors 0, 1, 2, ...; -1 gives /dev/null. It gets no others.
     std::vector<int> descriptors;
-    bool new_session = true;  // so that a terminal's signals miss it
+    bool deaf_to_sigterm = false;  // it is blocked, so use SIGHUP
+    bool new_session = true;       // so that a terminal's signals miss it
 };
 
-// The child starts with default signal actions and none blocked. The caller reaps it.
+// The child starts with default signal actions. The caller reaps it.
 pid_t spawn(const Command& command);
 // Waits for a child. Returns its exit status, or 128 plus the signal that killed it.
 int wait_for(pid_t child);

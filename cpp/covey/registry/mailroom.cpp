@@ -14,8 +14,9 @@ constexpr std::size_t max_notice_bytes = max_frame_bytes - mebibyte;
 Error overflow_after(std::uint64_t revision) {
     return {
         Code::overflow,
-        concat("too many events were left unread, and those after revision ", revision,
-               " are lost; read faster, raise the limit, or subscribe again with existing=True"),
+        concat("too many events were left unread, and those after the last one given, of revision ",
+               revision,
+               ", are lost; read faster, raise the limit, or subscribe again with existing=True"),
         {revision}};
 }
 

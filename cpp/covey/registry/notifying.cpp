@@ -116,6 +116,7 @@ void Watches::fire(Watch& trigger) {
         return;
     }
     mailroom_.stage_for_all(trigger, parcel);
+    trigger.fired = true;
 
     for (const auto id : std::exchange(trigger.followers, {})) {
         Watch& follower = watches_.at(id);

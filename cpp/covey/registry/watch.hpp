@@ -73,8 +73,9 @@ struct Watch {
     bool matched = false;
 
     // Of a trigger.
-    bool due = false;             // to be evaluated when the open transaction commits
-    bool held = false;            // the condition, when last evaluated
+    bool due = false;   // to be evaluated when the open transaction commits
+    bool held = false;  // the condition, when last evaluated
+    bool fired = false;
     Parcel only_firing;           // of a named one-shot, for those who join later
     std::set<WatchId> followers;  // subscriptions that begin when it fires
 };

@@ -67,10 +67,14 @@ WatchId Watches::subscribe(const Call& call, std::string_view segment, Subscribe
     return watch.id;
 }
 
-// A repeating trigger is awaited unless its condition holds now.
+// Null if there is none, or it has fired.
 Watch* Watches::awaited_trigger(const Watch& subscription) {
-    const auto found = watches_.find(subscription.definition.after);
-    if (found == watches_.end() || found->second.held) return nullptr;
+    const WatchId id = subscription.definition.after;
+    const auto found = watches_.find(id);
+    if (found == watches_.end() && id < gone_unfired_.size() && gone_unfired_[id]) {
+        fail(Code::cancelled, "trigger ", id, " was cancelled before it fired");
+    }
+    if (found == watches_.end() || found->second.fired) return nullptr;
     if (found->second.ended) throw cancellation_of(found->second);
     return &found->second;
 }
@@ -264,6 +268,8 @@ void Watches::destroy(Watch& watch) {
     if (const auto trigger = watches_.find(watch.definition.after); trigger != watches_.end()) {
         trigger->second.followers.erase(watch.id);
     }
+    if (watch.id >= gone_unfired_.size()) gone_unfired_.resize(watch.id + 1);
+    gone_unfired_[watch.id] = !watch.fired;
     watches_.erase(WatchId{watch.id});
 }
 

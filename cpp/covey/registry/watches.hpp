@@ -71,6 +71,7 @@ private:
     std::map<std::string, Watch*, std::less<>> named_;
     std::map<std::pair<ClientId, StreamId>, Watcher> watchers_;
     std::map<ProcessName, std::set<ClientId>> clients_of_;  // that have had a watch
+    std::vector<bool> gone_unfired_;  // by id: a bit for each, to tell after= of a cancellation
     SubscriptionIndex subscriptions_;
     Postings<Watch> triggers_;
 

@@ -63,7 +63,8 @@ StartRanks AgentDriver::plan_ranks(const std::shared_ptr<const jobs::Launch>& la
                     .apps = launch->apps,
                     .pmi = serves_pmi(*launch),
                     .terminal_columns = launch->terminal_columns,
-                    .open_file_limit = station_.callers_open_file_limit};
+                    .open_file_limit = station_.callers_open_file_limit,
+                    .job_folder = contact.job_folder};
     auto for_mpi = wireup_->add_job(launch);
     for (std::size_t local = 0; const auto& rank : launch->ranks) {
         auto variables = std::move(for_mpi.at(local++));

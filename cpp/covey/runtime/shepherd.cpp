@@ -114,6 +114,7 @@ private:
 
     void on(const StartRanks& job) {
         busy_ = true;
+        job_folder_ = job.job_folder;
         shared_memory_ = {};
         interrupted_ = false;
         Rank at_fault = 0;
@@ -254,6 +255,7 @@ private:
 
     void finish() {
         shared_memory_.remove_unused();
+        os::remove_tree(job_folder_);
         ranks_.clear();
         busy_ = false;
         send(Swept{});
@@ -262,6 +264,7 @@ private:
     os::Descriptor agent_;
     wire::FrameReader frames_;
     std::string outgoing_;
+    std::string job_folder_;
     std::optional<os::SessionFiles> files_;
     std::map<pid_t, Rank> ranks_;  // not yet reaped
     os::SharedMemoryFiles shared_memory_;

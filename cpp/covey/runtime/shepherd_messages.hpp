@@ -30,7 +30,8 @@ struct StartRanks {
     bool pmi = false;
     std::uint16_t terminal_columns = 0;
     std::uint64_t open_file_limit = 0;
-    COVEY_FIELDS(environment, apps, ranks, pmi, terminal_columns, open_file_limit)
+    std::string job_folder;  // removed here, since a large one would hold up the agent's heartbeats
+    COVEY_FIELDS(environment, apps, ranks, pmi, terminal_columns, open_file_limit, job_folder)
 };
 
 // The session's files are the ones to remove if the agent dies.

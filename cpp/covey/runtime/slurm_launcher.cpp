@@ -48,12 +48,15 @@ os::Command srun_command(const LaunchOrder& order, int input) {
     for (const auto entry : jobs::environment_entries(own)) {
         if (is_for_srun(jobs::variable_name(entry))) environment.emplace_back(entry);
     }
+    auto agent = order.agent_path;
+    // No shell sees this path. The nodes of an allocation share the home folder.
+    if (agent.starts_with("~/")) agent.replace(0, 1, os::variable("HOME").value_or("~"));
     return {
         .arguments = {"srun", concat("--nodes=", names.size()), concat("--ntasks=", names.size()),
                       "--ntasks-per-node=1", "--nodelist=" + join(names, ","), "--overlap",
                       "--whole", "--mpi=none", "--cpu-bind=none", "--no-kill",
                       "--kill-on-bad-exit=0", "--wait=0", "--input=all", "--export=ALL",
-                      "--chdir=/", "--job-name=covey", order.agent_path, "_agent"},
+                      "--chdir=/", "--job-name=covey", agent, "_agent"},
         .environment = std::move(environment),
         .descriptors = {input}};
 }

@@ -105,6 +105,9 @@ private:
     void log_in(NodeId node, const mapping::Host& host) {
         auto [own, theirs] = os::make_socket_pair();
         os::Command command{.arguments = shell_, .descriptors = {theirs.get(), theirs.get()}};
+        // A scheduler signals every process of an ending job, and the ranks need ssh for their
+        // grace.
+        command.deaf_to_sigterm = true;
         command.arguments.push_back(host.user.empty() ? host.name : host.user + '@' + host.name);
         command.arguments.push_back(concat("exec ", shell_word(order_.agent_path), " _agent"));
         auto process = std::make_unique<LauncherProcess>(
