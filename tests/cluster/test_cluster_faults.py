@@ -175,8 +175,12 @@ def test_an_agent_that_is_terminated_gives_its_own_jobs_their_grace(tmp_path: Pa
 
 
 @pytest.mark.usefixtures("slurm")
-@pytest.mark.parametrize("holder", ["salloc", "sbatch"])
-@pytest.mark.parametrize("face", ["command", "python", "ssh"])
+@pytest.mark.parametrize(
+    ("holder", "face"),
+    # salloc does not signal its command, so without a step nothing tells covey.
+    [(holder, face) for holder in ("salloc", "sbatch") for face in ("command", "python")]
+    + [("sbatch", "ssh")],
+)
 def test_scancel_gives_ranks_their_grace(tmp_path: Path, holder: str, face: str) -> None:
     rank = saving_rank(tmp_path)
     run = f"import covey; covey.run(['{rank}'], ranks=3, grace=25)"
