@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import signal
 import socket
 import ssl
@@ -101,13 +100,13 @@ def test_an_agent_missing_on_one_node_is_named(
 
 @by_both_launchers
 def test_another_version_is_named_with_ours(
-    allocation: str, before_agent: Wrap, covey_exe: Path, tmp_path: Path
+    allocation: str, before_agent: Wrap, covey_exe: Path
 ) -> None:
     ours = output_of("covey", "--version").split()[-1]
     theirs = re.sub(r"\d", "9", ours)
-    other = Path(shutil.copy(covey_exe, tmp_path))
-    other.write_bytes(other.read_bytes().replace(f"{ours}\0".encode(), f"{theirs}\0".encode()))
-    before_agent(f'[ $(hostname) != n2 ] || exec {other} "$@"')
+    # The agent announces that other version, and hears a foreign one from the head.
+    other = f"echo covey {theirs} | {covey_exe} _agent | sed 's/covey {ours} /covey {theirs} /'"
+    before_agent(f"[ $(hostname) != n2 ] || {{ {other}; exit 125; }}")
     assert re.match(
         f"covey: cannot start on n2: it has covey {theirs} .* this is covey {ours} ",
         refusal("hostname"),
