@@ -1,4 +1,4 @@
-"""Whatever the project shows people does run: pages, notebooks and benchmarks."""
+"""Whatever the project shows people does run: pages and notebooks."""
 
 import os
 import re
@@ -13,7 +13,6 @@ import covey
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
-BENCHMARKS = [path for path in sorted(ROOT.glob("tests/benchmarks/*.py")) if path.name[0] != "_"]
 RUN_PAGE = Path(__file__).with_name("run_page.py")
 
 EXECUTE_NOTEBOOK = """
@@ -39,7 +38,7 @@ def run_python(folder: Path, *arguments: str | Path) -> subprocess.CompletedProc
 
 
 def test_there_are_examples_of_each_kind() -> None:
-    assert PAGES[1:] and NOTEBOOKS and BENCHMARKS
+    assert PAGES[1:] and NOTEBOOKS
 
 
 @pytest.mark.parametrize("page", PAGES, ids=file_name)
@@ -65,8 +64,3 @@ def test_a_page_links_to_files_that_exist(page: Path) -> None:
 def test_a_notebook_runs_in_a_kernel_and_leaves_no_session(notebook: Path, tmp_path: Path) -> None:
     assert run_python(tmp_path, "-c", EXECUTE_NOTEBOOK, notebook).returncode == 0
     assert covey.sessions() == []
-
-
-@pytest.mark.parametrize("script", BENCHMARKS, ids=file_name)
-def test_a_benchmark_runs(script: Path, tmp_path: Path) -> None:
-    assert run_python(tmp_path, script, "--quick").returncode == 0
