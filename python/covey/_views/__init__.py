@@ -1,0 +1,1 @@
+"""How covey's objects look in notebooks, terminals and plots. Nothing here loads until shown."""
