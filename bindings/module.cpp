@@ -30,6 +30,7 @@ PYBIND11_MODULE(_core, module) {
     register_mapping(module);
     register_executors(module);
     register_stacks(module);
+    register_overview(module);
     register_peers(module);
     register_names(module);
     register_registry(module);

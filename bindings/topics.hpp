@@ -13,6 +13,7 @@ void register_names(pybind11::module_& module);
 void register_registry(pybind11::module_& module);
 void register_registry_reader(pybind11::module_& module);
 void register_executors(pybind11::module_& module);
+void register_overview(pybind11::module_& module);
 void register_stacks(pybind11::module_& module);
 
 }  // namespace covey::bindings

@@ -49,6 +49,7 @@ class Service(enum.IntEnum):
     JOBS = 2
     PEERS = 3
     EXECUTORS = 4
+    OVERVIEW = 5
 
 
 class Route(Protocol):

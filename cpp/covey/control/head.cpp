@@ -7,6 +7,7 @@
 #include "covey/control/executor_service.hpp"
 #include "covey/control/job_service.hpp"
 #include "covey/control/mirror.hpp"
+#include "covey/control/overview_service.hpp"
 #include "covey/control/peer_service.hpp"
 
 namespace covey::control {
@@ -18,7 +19,8 @@ public:
           clients(effects),
           scheduler(effects, std::move(cluster)),
           registry(clients),
-          names(make_names(clients)),
+          name_changes(clients),
+          names(make_names(name_changes)),
           mirror(registry, scheduler.cluster()),
           output(scheduler, effects, clients),
           input(scheduler, effects, clients, output),
@@ -26,7 +28,8 @@ public:
           job_service(scheduler, output, input, stacks, clients),
           peers(scheduler, clients),
           executors(scheduler, effects, clients),
-          services{&registry, names.get(), &job_service, &peers, &executors} {
+          overview(scheduler, registry, name_changes, clients),
+          services{&registry, names.get(), &job_service, &peers, &executors, &overview} {
         // What was tied to a job is released before anyone can see that it has ended.
         scheduler.add_listener(*this);
         scheduler.add_listener(mirror);
@@ -35,9 +38,13 @@ public:
         scheduler.add_listener(stacks);
         scheduler.add_listener(job_service);
         scheduler.add_listener(executors);
+        scheduler.add_listener(overview);
     }
 
     void serve(const Call& call, ServiceId id, std::uint8_t method, std::string_view body) {
+        if (id == ServiceId::names) name_changes.asked(call, method);
+        if (id == ServiceId::jobs && jobs::Method{method} == jobs::Method::release)
+            overview.touch();
         try {
             service(id).handle(call, method, body);
         } catch (const Error& error) {
@@ -58,7 +65,11 @@ public:
         for (auto* each : services) each->client_left(client);
     }
 
-    void on(NodeId node, const jobs::Chunk& chunk) { output.on(node, chunk); }
+    void on(NodeId node, const jobs::Chunk& chunk) {
+        const Job* job = scheduler.running_on(node, chunk.job);
+        if (job != nullptr && !job->spec->foreground) overview.on(chunk);
+        output.on(node, chunk);
+    }
     void on(NodeId node, const wire::InputTaken& taken) { input.on(node, taken); }
     void on(NodeId node, const wire::NodeStacks& found) { stacks.on(node, found); }
     void on(NodeId node, const auto& life_cycle_event) { scheduler.on(node, life_cycle_event); }
@@ -94,15 +105,16 @@ public:
             scheduler.cancel_held();  // those submitted since the drain began
             scheduler.settle();
         }
-        if (scheduler.closing() && scheduler.idle() && !std::exchange(over, true)) {
-            effects.session_over();
-        }
+        const bool ends = scheduler.closing() && scheduler.idle() && !std::exchange(over, true);
+        overview.publish(ends);
+        if (ends) effects.session_over();
     }
 
     HeadEffects& effects;
     Clients clients;
     Scheduler scheduler;
     registry::Service registry;
+    NameChanges name_changes;
     std::unique_ptr<Service> names;
     Mirror mirror;
     JobOutput output;
@@ -111,6 +123,7 @@ public:
     JobService job_service;
     PeerService peers;
     ExecutorService executors;
+    OverviewService overview;
     std::vector<Service*> services;  // by ServiceId
     bool over = false;
 };

@@ -26,16 +26,16 @@ std::string encode_listing(JobTable& table) {
     return bytes;
 }
 
-std::string encode_nodes(const mapping::Cluster& cluster) {
+}  // namespace
+
+std::vector<jobs::NodeStatus> statuses_of(const mapping::Cluster& cluster) {
     std::vector<jobs::NodeStatus> nodes;
     for (const auto& node : cluster.nodes()) {
         nodes.push_back(
             {node.name, node.slots, node.max_slots, node.slots_in_use, node.lost ? "lost" : "up"});
     }
-    return encode(nodes);
+    return nodes;
 }
-
-}  // namespace
 
 void JobService::handle(const Call& call, std::uint8_t method, std::string_view body) {
     switch (const auto which = static_cast<jobs::Method>(method)) {
@@ -60,7 +60,7 @@ std::string JobService::answer_at_once(jobs::Method method, std::string_view bod
         case jobs::Method::find:
             return encode(table.newest_named(decode<jobs::JobName>(body).name).status);
         case jobs::Method::list: return encode_listing(table);
-        case jobs::Method::nodes: return encode_nodes(scheduler_.cluster());
+        case jobs::Method::nodes: return encode(statuses_of(scheduler_.cluster()));
         case jobs::Method::cancel:
             scheduler_.cancel(named_job());
             return encode(named_job().status);

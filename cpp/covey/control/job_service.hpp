@@ -10,6 +10,8 @@
 
 namespace covey::control {
 
+std::vector<jobs::NodeStatus> statuses_of(const mapping::Cluster& cluster);
+
 class JobService final : public Service, public JobListener {
 public:
     JobService(Scheduler& scheduler, JobOutput& output, JobInput& input, JobStacks& stacks,

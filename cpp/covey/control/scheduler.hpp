@@ -25,6 +25,7 @@ public:
     void add_listener(JobListener& listener) { listeners_.push_back(&listener); }
     JobTable& jobs() { return jobs_; }
     [[nodiscard]] const mapping::Cluster& cluster() const { return cluster_; }
+    [[nodiscard]] const jobs::Queue& queue() const { return queue_; }
     // The job that is next, if it is waiting for slots.
     [[nodiscard]] std::optional<JobId> waiting() const { return queue_.front(); }
     [[nodiscard]] bool has_nested_waiting() const { return queue_.has_nested(); }

@@ -87,6 +87,13 @@ std::optional<JobId> Queue::ready_job_awaited_by(JobId submitter) const {
     return std::nullopt;
 }
 
+std::string_view Queue::why_waiting(JobId job) const {
+    const auto found = entries_.find(job);
+    if (found == entries_.end()) return {};
+    if (found->second.held) return "held until release()";
+    return found->second.dependencies > 0 ? "waits for other jobs" : "waits for slots";
+}
+
 std::vector<JobId> Queue::held() const {
     std::vector<JobId> jobs;
     for (const auto& [job, entry] : entries_) {

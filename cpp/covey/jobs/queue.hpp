@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -29,6 +30,8 @@ public:
                                                      const std::set<JobId>& parents) const;
     [[nodiscard]] bool has_nested() const { return !ready_.empty() && !by_submitter_.empty(); }
     [[nodiscard]] std::vector<JobId> held() const;
+    // In words for people: what keeps a job in the queue.
+    [[nodiscard]] std::string_view why_waiting(JobId job) const;
 
 private:
     struct Entry {

@@ -32,6 +32,15 @@ struct SearchPlan {
 
 }  // namespace
 
+std::vector<const Container*> Segment::some(std::size_t limit) const {
+    std::vector<const Container*> found;
+    for (const auto& container : containers_) {
+        if (found.size() == limit) break;
+        found.push_back(container.get());
+    }
+    return found;
+}
+
 Container* Segment::find(Tokens tokens) const {
     const auto found = containers_.find(tokens);
     return found == containers_.end() ? nullptr : found->get();

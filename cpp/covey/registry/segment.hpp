@@ -21,6 +21,9 @@ public:
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] bool has_containers() const { return !containers_.empty(); }
     [[nodiscard]] bool has_keys() const { return key_count_ > 0; }
+    [[nodiscard]] std::size_t size() const { return containers_.size(); }
+    // Up to so many containers, in no order.
+    [[nodiscard]] std::vector<const Container*> some(std::size_t limit) const;
 
     [[nodiscard]] Container* find(Tokens tokens) const;
     Container& create(Tokens tokens);

@@ -107,6 +107,9 @@ void Service::process_ended(ProcessName process) {
 
 void Service::job_ended(JobId job) { state_->release({job, ProcessName::any}); }
 
+std::uint64_t Service::revision() const { return state_->store.revision(); }
+Digest Service::digest() const { return digest_of(state_->store); }
+
 void Service::mirror(std::string_view segment, std::string_view token,
                      const std::vector<std::pair<std::string_view, Value>>& values) {
     std::string tokens;

@@ -12,6 +12,7 @@
 
 #include "covey/base/call.hpp"
 #include "covey/base/value.hpp"
+#include "covey/registry/digest.hpp"
 
 namespace covey::registry {
 
@@ -34,6 +35,9 @@ public:
     // raises no event.
     void mirror(std::string_view segment, std::string_view token,
                 const std::vector<std::pair<std::string_view, Value>>& values);
+
+    [[nodiscard]] std::uint64_t revision() const;
+    [[nodiscard]] Digest digest() const;
 
 private:
     class State;

@@ -38,6 +38,7 @@ public:
     // The open transaction's revision if it has written, else the last one.
     [[nodiscard]] std::uint64_t revision() const { return revision_ + (journal_.empty() ? 0 : 1); }
     [[nodiscard]] std::uint64_t writing_revision() const { return revision_ + 1; }
+    [[nodiscard]] const auto& segments() const { return segments_; }
     [[nodiscard]] Names segment_names() const;
     [[nodiscard]] Place find(std::string_view segment, Tokens tokens);
     [[nodiscard]] std::size_t count(std::string_view segment, const Selector& selector);

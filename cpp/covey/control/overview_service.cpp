@@ -1,0 +1,147 @@
+#include "covey/control/overview_service.hpp"
+
+#include <algorithm>
+
+#include "covey/control/job_service.hpp"
+#include "covey/names/calls.hpp"
+
+namespace covey::control {
+namespace {
+
+std::string glimpse_text(const std::string& text) {
+    return text.substr(0, jobs::overview_text_bytes);
+}
+
+template <class Item>
+void keep_latest(std::deque<Item>& latest, Item item, std::size_t limit) {
+    latest.push_front(std::move(item));
+    if (latest.size() > limit) latest.pop_back();
+}
+
+}  // namespace
+
+void NameChanges::asked(const Call& call, std::uint8_t method) {
+    if (names::Method{method} == names::Method::list) listings_.emplace(call.client, call.id);
+}
+
+void NameChanges::client_left(ClientId client) {
+    listings_.erase(listings_.lower_bound({client, 0}), listings_.lower_bound({client + 1, 0}));
+}
+
+void NameChanges::reply(const Call& call, std::string_view body) {
+    if (listings_.erase({call.client, call.id}) == 0) ++count_;
+    clients_.reply(call, body);
+}
+
+void NameChanges::refuse(const Call& call, const Error& error) {
+    listings_.erase({call.client, call.id});
+    clients_.refuse(call, error);
+}
+
+void OverviewService::handle(const Call& call, std::uint8_t method, std::string_view body) {
+    const std::pair viewer{call.client, decode<jobs::Viewer>(body).stream};
+    switch (jobs::OverviewMethod{method}) {
+        case jobs::OverviewMethod::next: viewers_[viewer].asking = true; break;
+        case jobs::OverviewMethod::leave: viewers_.erase(viewer); break;
+        default: codec::malformed();
+    }
+    outbox_.reply(call, {});
+}
+
+void OverviewService::client_left(ClientId client) {
+    viewers_.erase(viewers_.lower_bound({client, 0}), viewers_.lower_bound({client + 1, 0}));
+    names_.client_left(client);
+}
+
+void OverviewService::attempt_placed(Job& job) {
+    running_.insert(job.id());
+    queued_.erase(job.id());
+    tail_.forget(job.id());
+}
+
+void OverviewService::job_resolved(const Job& job) {
+    running_.erase(job.id());
+    queued_.erase(job.id());
+    ++ended_.at(static_cast<std::size_t>(job.status.state));
+    if (job.status.state == jobs::State::failed) {
+        keep_latest(failed_, glimpse(job), jobs::overview_failed);
+    } else {
+        keep_latest(finished_, job.id(), jobs::overview_finished);
+    }
+    tail_.forget(job.id());
+}
+
+void OverviewService::on(const jobs::Chunk& chunk) {
+    tail_.add(chunk);
+    touch();
+}
+
+void OverviewService::push_changes(bool last) {
+    const auto version = changes_ + registry_.revision() + names_.count();
+    std::optional<std::string> body;
+    for (auto& [viewer, viewing] : viewers_) {
+        if (viewing.seen == version || !(viewing.asking || last)) continue;
+        if (!body) body = encode(compose());
+        viewing = {.asking = false, .seen = version};
+        outbox_.push(viewer.first, viewer.second, *body);
+    }
+}
+
+jobs::Overview OverviewService::compose() {
+    auto& table = scheduler_.jobs();
+    jobs::Overview overview{.counts = {ended_.begin(), ended_.end()},
+                            .nodes = statuses_of(scheduler_.cluster()),
+                            .registry = registry_.digest(),
+                            .names_version = names_.count()};
+    add_unfinished(overview);
+    overview.jobs.insert(overview.jobs.end(), failed_.begin(), failed_.end());
+    for (const JobId id : finished_) overview.jobs.push_back(glimpse(table.at(id)));
+    for (const auto& line : tail_.lines()) {
+        overview.output.push_back({line.job, glimpse_text(table.at(line.job).status.name),
+                                   line.rank, line.stream, line.text});
+    }
+    return overview;
+}
+
+void OverviewService::add_unfinished(jobs::Overview& overview) {
+    auto& table = scheduler_.jobs();
+    auto queued = table.all().size() - running_.size();
+    for (const auto count : ended_) queued -= count;
+    overview.counts[static_cast<std::size_t>(jobs::State::queued)] = queued;
+    overview.counts[static_cast<std::size_t>(jobs::State::running)] = running_.size();
+
+    for (const JobId id : running_) {
+        if (overview.jobs.size() == jobs::overview_running) break;
+        overview.jobs.push_back(glimpse(table.at(id)));
+    }
+    while (queued_.size() < jobs::overview_queued && scanned_ < table.all().size()) {
+        if (table.at(++scanned_).status.state == jobs::State::queued) queued_.insert(scanned_);
+    }
+    for (const JobId id : queued_) overview.jobs.push_back(glimpse(table.at(id)));
+}
+
+jobs::JobGlimpse OverviewService::glimpse(const Job& job) const {
+    const auto& status = job.status;
+    jobs::JobGlimpse shown{.id = status.id,
+                           .name = glimpse_text(status.name),
+                           .state = status.state,
+                           .size = status.size,
+                           .attempts = status.attempts,
+                           .started = status.started,
+                           .ended = status.ended,
+                           .node_count = status.nodes.size()};
+    for (std::size_t at = 0; at < std::min(status.nodes.size(), jobs::overview_job_nodes); ++at) {
+        shown.nodes.push_back(status.nodes[at].second);
+    }
+    if (status.failure) {
+        shown.why = glimpse_text(status.failure->message);
+        if (const auto rank = status.failure->rank) {
+            shown.complaint = tail_.last_complaint(status.id, *rank);
+        }
+    } else if (status.state == jobs::State::queued) {
+        shown.why = scheduler_.queue().why_waiting(status.id);
+    }
+    return shown;
+}
+
+}  // namespace covey::control

@@ -1,0 +1,69 @@
+// The calls of the overview service: a subscription to a small picture of the whole session.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/jobs/job_calls.hpp"
+#include "covey/registry/digest.hpp"
+
+namespace covey::jobs {
+
+// How many jobs of each kind an Overview has.
+inline constexpr std::size_t overview_running = 12;
+inline constexpr std::size_t overview_queued = 4;
+inline constexpr std::size_t overview_failed = 5;
+inline constexpr std::size_t overview_finished = 12;
+inline constexpr std::size_t overview_job_nodes = 3;
+inline constexpr std::size_t overview_text_bytes = 400;
+
+enum class OverviewMethod : std::uint8_t {
+    // Viewer -> Nothing. Asks for one Overview on the stream: at once the first time, and after
+    // that when something has changed. As the session ends, one more may come unasked.
+    next,
+    leave,  // Viewer -> Nothing
+};
+
+struct Viewer {
+    StreamId stream = 0;
+    COVEY_FIELDS(stream)
+};
+
+struct JobGlimpse {
+    JobId id = 0;
+    std::string name;
+    State state = State::queued;
+    std::optional<std::uint32_t> size;
+    std::uint32_t attempts = 0;
+    std::optional<double> started;
+    std::optional<double> ended;
+    std::vector<std::string> nodes;
+    std::uint64_t node_count = 0;
+    std::string why;        // it waits, or has failed
+    std::string complaint;  // the last line on the stderr of the rank to blame
+    COVEY_FIELDS(id, name, state, size, attempts, started, ended, nodes, node_count, why, complaint)
+};
+
+struct LineGlimpse {
+    JobId job = 0;
+    std::string name;
+    Rank rank = 0;
+    Stream stream = Stream::out;
+    std::string text;
+    COVEY_FIELDS(job, name, rank, stream, text)
+};
+
+struct Overview {
+    std::vector<std::uint64_t> counts;  // of jobs, by State
+    // The oldest that run, the oldest queued, the latest failed, and the latest of the rest.
+    std::vector<JobGlimpse> jobs;
+    std::vector<NodeStatus> nodes;
+    std::vector<LineGlimpse> output;
+    registry::Digest registry;
+    std::uint64_t names_version = 0;  // grows whenever this session may have changed a name
+    COVEY_FIELDS(counts, jobs, nodes, output, registry, names_version)
+};
+
+}  // namespace covey::jobs

@@ -1,0 +1,253 @@
+"""A subscription to the head's overview of a session, followed by a thread of its own.
+
+The head sends one overview for each that is asked for, once something has changed. So changes
+merge, nothing can overflow, and an idle session costs nothing. Callbacks play no part, so neither
+a slow one nor `async_progress=False` holds a dashboard up.
+"""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from covey import _core
+from covey._connection import Connection, Service
+from covey._errors import Disconnected, Error
+from covey._future import Future
+
+MIN_PAUSE_SECONDS = 0.25
+MAX_PAUSE_SECONDS = 2.5
+MAX_NAMES = 8
+# An update that was slow, as in a busy kernel, is followed by a pause so many times as long.
+_PAUSE_FACTOR = 10
+# Names come from the disk too. If that is slow, the rest is shown first.
+_NAMES_SECONDS = 0.5
+
+_NEXT, _LEAVE = 0, 1  # as covey::jobs::OverviewMethod
+_LIST_NAMES = 3  # as covey::names::Method
+
+_log = logging.getLogger("covey")
+
+
+class JobGlimpse(NamedTuple):
+    id: int
+    name: str
+    state: str
+    size: int | None
+    attempts: int
+    started: float | None
+    ended: float | None
+    nodes: list[str]
+    node_count: int
+    why: str
+    complaint: str
+
+
+class NodeGlimpse(NamedTuple):
+    name: str
+    slots: int
+    slots_in_use: int
+    state: str
+
+
+class LineGlimpse(NamedTuple):
+    job: int
+    name: str
+    rank: int
+    is_stderr: bool
+    text: str
+
+
+class ContainerGlimpse(NamedTuple):
+    tokens: list[str]
+    token_count: int
+    pairs: list[tuple[str, object, str]]  # the key, and the value or else a description
+    key_count: int
+
+
+class SegmentGlimpse(NamedTuple):
+    name: str
+    containers: list[ContainerGlimpse]
+    container_count: int
+
+
+class NameGlimpse(NamedTuple):
+    name: str
+    value: str | bytes
+    range: str
+    from_tool: bool
+    job: int
+    alive: bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """A few of everything, and how many there are in all."""
+
+    counts: dict[str, int] = field(default_factory=dict)  # empty until the head has answered
+    jobs: list[JobGlimpse] = field(default_factory=list)
+    nodes: list[NodeGlimpse] = field(default_factory=list)
+    output: list[LineGlimpse] = field(default_factory=list)
+    segments: list[SegmentGlimpse] = field(default_factory=list)
+    segment_count: int = 0
+    names_version: int = 0
+    names: list[NameGlimpse] = field(default_factory=list)
+    name_count: int = 0
+    ending: str = ""  # why no more will follow
+
+
+def _updated(overview: Overview, body: bytes) -> Overview:
+    counts, jobs, nodes, output, segments, segment_count, version = _core.decode_overview(body)
+    return replace(
+        overview,
+        counts=counts,
+        jobs=[JobGlimpse(*job) for job in jobs],
+        nodes=[NodeGlimpse(*node) for node in nodes],
+        output=[LineGlimpse(*line) for line in output],
+        segments=[
+            SegmentGlimpse(name, [ContainerGlimpse(*each) for each in containers], count)
+            for name, containers, count in segments
+        ],
+        segment_count=segment_count,
+        names_version=version,
+    )
+
+
+class Feed:
+    """Calls `show` with each overview, until it is stopped or the link ends."""
+
+    def __init__(self, link: Connection, show: Callable[[Overview], None]) -> None:
+        self._link = link
+        self._show = show
+        self._overview = Overview()
+        self._listing: Future[tuple[list[Any], int]] | None = None
+        self._listed_version: int | None = None
+        self._shown = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="covey-dashboard", daemon=True)
+        self._news = threading.Condition()  # guards what follows
+        self._body: bytes | None = None
+        self._lost = self._stopped = False
+        self._stream = link.core.new_id()
+
+    def start(self, patience: float) -> None:
+        """Subscribe, and give the first overview so many seconds to be shown."""
+        self._link.route(self._stream, self)
+        try:
+            self._ask(_NEXT)
+            self._thread.start()
+        except BaseException:
+            self._leave()
+            raise
+        self._shown.wait(patience)
+
+    def stop(self) -> None:
+        """On return the thread has ended. It never waits for the head."""
+        with self._news:
+            self._stopped = True
+            self._news.notify()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    # These three run on the receiver's thread.
+
+    def _receive(self, body: bytes, /) -> None:
+        with self._news:
+            self._body = body
+            self._news.notify()
+
+    def _fail(self, _: Error, /) -> None:
+        with self._news:
+            self._lost = True
+            self._news.notify()
+
+    def _wake(self, _: object) -> None:
+        with self._news:
+            self._news.notify()
+
+    def _run(self) -> None:
+        try:
+            while self._update():
+                pass
+        except Exception as error:
+            _log.exception("the dashboard has stopped")
+            self._show(replace(self._overview, ending=f"The dashboard has stopped: {error}"))
+        finally:
+            self._shown.set()
+            self._leave()
+
+    def _update(self) -> bool:
+        """Wait for news, show it, and pause. Returns whether more may come."""
+        self._wait(lambda: self._body is not None or self._has_names(), None)
+        with self._news:
+            body, self._body, lost = self._body, None, self._lost
+        if self._stopped:
+            return False
+        began = time.monotonic()
+        if body is not None:
+            self._overview = _updated(self._overview, body)
+        if lost:
+            self._show(replace(self._overview, ending=self._ending()))
+            return False
+        self._update_names()
+        self._show(self._overview)
+        self._shown.set()
+        pause = _PAUSE_FACTOR * (time.monotonic() - began)
+        self._wait(lambda: False, min(max(pause, MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS))
+        if body is not None:
+            with contextlib.suppress(Disconnected):
+                self._ask(_NEXT)
+        return True
+
+    def _update_names(self) -> None:
+        self._take_names()
+        if self._listing is not None or self._listed_version == self._overview.names_version:
+            return
+        self._listed_version = self._overview.names_version
+        with contextlib.suppress(Disconnected):
+            self._listing = self._link.start(
+                Service.NAMES,
+                _LIST_NAMES,
+                b"",
+                lambda body: _core.decode_first_names(body, MAX_NAMES),
+            )
+            # The base class's, which calls at once, on the thread that resolves the future.
+            concurrent.futures.Future.add_done_callback(self._listing, self._wake)
+            self._wait(self._has_names, _NAMES_SECONDS)
+            self._take_names()
+
+    def _has_names(self) -> bool:
+        return self._listing is not None and self._listing.done()
+
+    def _take_names(self) -> None:
+        if self._listing is not None and self._listing.done():
+            listing, self._listing = self._listing, None
+            with contextlib.suppress(Disconnected):
+                rows, count = listing.result()
+                names = [NameGlimpse(*row) for row in rows]
+                self._overview = replace(self._overview, names=names, name_count=count)
+
+    def _ending(self) -> str:
+        counts = self._overview.counts
+        if self._link.left_running:
+            return "This handle is closed. Attach again for a live dashboard."
+        if counts.get("running") or counts.get("queued"):
+            return "The session's head was lost, and its jobs with it. This was last seen."
+        return "The session has ended."
+
+    def _wait(self, ready: Callable[[], bool], timeout: float | None) -> None:
+        with self._news:
+            self._news.wait_for(lambda: self._stopped or self._lost or ready(), timeout)
+
+    def _ask(self, method: int) -> None:
+        self._link.send(Service.OVERVIEW, method, _core.encode_viewer(self._stream))
+
+    def _leave(self) -> None:
+        self._link.close_stream(self._stream)
+        with contextlib.suppress(Disconnected):
+            self._ask(_LEAVE)
