@@ -298,6 +298,15 @@ class Session:
         after = self._ids_of(options.pop("after", ()))
         return Executor(self._link, self._executors, ranks, max_workers, after, options)
 
+    def dashboard(self) -> Dashboard:
+        """A live ipywidgets view of the jobs, slots, names, registry and latest output.
+
+        It changes by itself, at most four times a second, until its `close()` or the session's.
+        """
+        from covey._views.dashboard import Dashboard
+
+        return Dashboard(self._link)
+
     def progress(self) -> int:
         """Run the pending callbacks, for `attach(async_progress=False)`, and count them."""
         return self._link.progress()

@@ -12,12 +12,6 @@ std::string glimpse_text(const std::string& text) {
     return text.substr(0, jobs::overview_text_bytes);
 }
 
-template <class Item>
-void keep_latest(std::deque<Item>& latest, Item item, std::size_t limit) {
-    latest.push_front(std::move(item));
-    if (latest.size() > limit) latest.pop_back();
-}
-
 }  // namespace
 
 void NameChanges::asked(const Call& call, std::uint8_t method) {
@@ -63,12 +57,25 @@ void OverviewService::job_resolved(const Job& job) {
     running_.erase(job.id());
     queued_.erase(job.id());
     ++ended_.at(static_cast<std::size_t>(job.status.state));
-    if (job.status.state == jobs::State::failed) {
-        keep_latest(failed_, glimpse(job), jobs::overview_failed);
-    } else {
-        keep_latest(finished_, job.id(), jobs::overview_finished);
+    Ending ending{.job = job.id()};
+    if (const auto& failure = job.status.failure) {
+        ending.minor = job.status.state == jobs::State::cancelled ||
+                       failure->reason == jobs::Reason::dependency ||
+                       failure->reason == jobs::Reason::terminated;
+        if (failure->rank) ending.complaint = tail_.last_complaint(job.id(), *failure->rank);
     }
     tail_.forget(job.id());
+
+    const bool failed = job.status.state == jobs::State::failed;
+    auto& latest = failed ? failed_ : finished_;
+    latest.push_front(std::move(ending));
+    if (latest.size() <= (failed ? jobs::overview_failed : jobs::overview_finished)) return;
+    // Minor endings come in floods, which must not hide their cause.
+    auto leaving = std::prev(latest.end());
+    if (std::ranges::count(latest, true, &Ending::minor) > 1) {
+        while (!leaving->minor) --leaving;
+    }
+    latest.erase(leaving);
 }
 
 void OverviewService::on(const jobs::Chunk& chunk) {
@@ -94,8 +101,11 @@ jobs::Overview OverviewService::compose() {
                             .registry = registry_.digest(),
                             .names_version = names_.count()};
     add_unfinished(overview);
-    overview.jobs.insert(overview.jobs.end(), failed_.begin(), failed_.end());
-    for (const JobId id : finished_) overview.jobs.push_back(glimpse(table.at(id)));
+    for (const auto* endings : {&failed_, &finished_}) {
+        for (const auto& ending : *endings) {
+            overview.jobs.emplace_back(glimpse(table.at(ending.job))).complaint = ending.complaint;
+        }
+    }
     for (const auto& line : tail_.lines()) {
         overview.output.push_back({line.job, glimpse_text(table.at(line.job).status.name),
                                    line.rank, line.stream, line.text});
@@ -133,7 +143,7 @@ jobs::JobGlimpse OverviewService::glimpse(const Job& job) const {
     for (std::size_t at = 0; at < std::min(status.nodes.size(), jobs::overview_job_nodes); ++at) {
         shown.nodes.push_back(status.nodes[at].second);
     }
-    if (status.failure) {
+    if (status.failure && status.state != jobs::State::cancelled) {
         shown.why = glimpse_text(status.failure->message);
         if (const auto rank = status.failure->rank) {
             shown.complaint = tail_.last_complaint(status.id, *rank);

@@ -71,6 +71,12 @@ private:
         std::optional<std::uint64_t> seen;
     };
 
+    struct Ending {
+        JobId job = 0;
+        bool minor = false;  // it was called off, or followed another's failure
+        std::string complaint;
+    };
+
     void push_changes(bool last);
     jobs::Overview compose();
     void add_unfinished(jobs::Overview& overview);
@@ -87,8 +93,8 @@ private:
     std::set<JobId> queued_;   // the oldest, up to `scanned_`
     JobId scanned_ = 0;
     std::array<std::uint64_t, static_cast<std::size_t>(jobs::State::cancelled) + 1> ended_{};
-    std::deque<jobs::JobGlimpse> failed_;  // these two have the latest first
-    std::deque<JobId> finished_;
+    std::deque<Ending> failed_;  // these two have the latest first
+    std::deque<Ending> finished_;
 };
 
 }  // namespace covey::control

@@ -13,7 +13,7 @@ namespace covey::jobs {
 
 // How many jobs of each kind an Overview has.
 inline constexpr std::size_t overview_running = 12;
-inline constexpr std::size_t overview_queued = 4;
+inline constexpr std::size_t overview_queued = 12;
 inline constexpr std::size_t overview_failed = 5;
 inline constexpr std::size_t overview_finished = 12;
 inline constexpr std::size_t overview_job_nodes = 3;

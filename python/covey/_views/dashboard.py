@@ -36,13 +36,14 @@ class Dashboard(ipywidgets.Box):  # type: ignore[name-defined,misc]
             for draw, flex in (
                 (functools.partial(panels.summary, session=link.core.session), "1 1 100%"),
                 (panels.jobs, "1 1 100%"),
-                (panels.slots, "0 1 320px"),
-                (panels.names, "1 1 380px"),
+                (panels.slots, "0 1 auto"),
+                (panels.names, "1 1 auto"),
                 (panels.registry, "1 1 100%"),
                 (panels.output, "1 1 100%"),
             )
         ]
-        super().__init__([panel for _, panel in self._panels], layout={"flex_flow": "row wrap"})
+        layout = {"flex_flow": "row wrap", "grid_gap": "0 48px"}
+        super().__init__([panel for _, panel in self._panels], layout=layout)
         self._feed = Feed(link, self._show)
         try:
             self._feed.start(_FIRST_PICTURE_SECONDS)

@@ -15,11 +15,12 @@ from covey._views.text import (
     shorten,
 )
 
-# Finished jobs fill the table up to this height, so that the page below it stays still.
-JOB_ROWS = 12
-MIN_FINISHED_ROWS = 3
+# Finished and queued jobs fill the table up to this height, so that the page below stays still.
+JOB_ROWS = 14
+_LEAST_ROWS = 3  # of each of those two kinds
 MAX_NODES = 8
 _LABEL_CHARACTERS = 40
+_COMPLAINT_CHARACTERS = 120
 
 _STATES = ("done", "failed", "cancelled", "running", "queued")
 _NOTHING = html.note("None.")
@@ -50,9 +51,15 @@ def summary(overview: Overview, session: str) -> Html:
 def jobs(overview: Overview) -> Html:
     if not overview.jobs:
         return html.view(html.heading("Jobs"), _NOTHING)
-    finished = [job for job in overview.jobs if job.state in ("done", "cancelled")]
-    shown = [job for job in overview.jobs if job.state not in ("done", "cancelled")]
-    shown += finished[: max(JOB_ROWS - len(shown), MIN_FINISHED_ROWS)]
+    running, queued, failed, finished = (
+        [job for job in overview.jobs if job.state in states]
+        for states in (["running"], ["queued"], ["failed"], ["done", "cancelled"])
+    )
+    finished.sort(key=lambda job: job.state == "cancelled")
+    room = JOB_ROWS - len(running) - len(failed)
+    del queued[max(room - len(finished), room // 2, _LEAST_ROWS) :]
+    del finished[max(room - len(queued), _LEAST_ROWS) :]
+    shown = running + queued + failed + finished
     columns = ("job", "name", "state", "ranks", "nodes", "started", "took", "why")
     parts = [html.heading("Jobs"), html.table(columns, map(_job_row, shown), numeric=(0, 3, 6))]
     if (more := sum(overview.counts.values()) - len(shown)) > 0:
@@ -108,7 +115,7 @@ def output(overview: Overview) -> Html:
     if not overview.output:
         return html.view(html.heading("Latest output"), _NOTHING)
     sources = [
-        f"{shorten(line.name, 24)} [{line.job}.{line.rank}]{' stderr' * line.is_stderr}"
+        f"{line.job} {shorten(line.name, 24)}, rank {line.rank}{', stderr' * line.is_stderr}"
         for line in overview.output
     ]
     width = max(map(len, sources))
@@ -125,7 +132,8 @@ def _job_row(job: JobGlimpse) -> tuple[object, ...]:
         why.insert(0, html.cell(f"attempt {job.attempts}"))
     reason = html.join(*why, separator=": ")
     if job.complaint:
-        reason = html.join(reason, _quiet(output_line(job.complaint).strip()), separator="<br>")
+        complaint = shorten(output_line(job.complaint).strip(), _COMPLAINT_CHARACTERS)
+        reason = html.join(reason, _quiet(complaint), separator="<br>")
     took = None if job.started is None or job.ended is None else duration(job.ended - job.started)
     return (
         job.id,
@@ -174,7 +182,7 @@ def _some(shown: list[str], count: int) -> Html:
 
 
 def _label(text: str) -> Html:
-    return html.cell(text, _LABEL_CHARACTERS)
+    return _unbroken(html.cell(text, _LABEL_CHARACTERS))
 
 
 def _quiet(text: str) -> Html:
