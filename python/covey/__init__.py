@@ -18,6 +18,7 @@ from covey._errors import (
 )
 from covey._executor import Executor
 from covey._future import Future
+from covey._history import HistoryEntry, history
 from covey._job import Job
 from covey._lines import Line
 from covey._names import Names, Publication
@@ -48,6 +49,7 @@ __all__ = [
     "Executor",
     "Firing",
     "Future",
+    "HistoryEntry",
     "InvalidArgument",
     "Job",
     "JobFailed",
@@ -78,6 +80,7 @@ __all__ = [
     "Trigger",
     "Watch",
     "attach",
+    "history",
     "init",
     "plan",
     "run",

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import select
 import subprocess
 from pathlib import Path
 
 import pytest
 
 COMMANDS = [
-    *["run", "map", "submit", "ps", "wait", "logs", "kill", "release"],
+    *["run", "map", "submit", "ps", "wait", "logs", "kill", "release", "stacks", "history"],
     *["start", "stop", "sessions", "nodes", "info"],
     *(f"names {word}".strip() for word in ["", "list", "publish", "lookup", "unpublish"]),
     *(f"registry {word}".strip() for word in ["", "list", "get", "put", "watch"]),
@@ -123,6 +124,11 @@ def test_a_link_acts_as_run(name: str, covey_exe: Path, tmp_path: Path) -> None:
         ("regist", "did you mean 'covey registry'"),
         ("names lokup a", "did you mean 'covey names lookup'"),
         ("help sumbit", "did you mean 'covey submit'"),
+        ("help names pubish", "did you mean 'covey names publish'"),
+        ("status", "did you mean 'covey ps'"),
+        ("--verison", "did you mean 'covey --version'"),
+        ("history --lsat 3", "did you mean --last"),
+        ("history --last few", "a whole number"),
         ("-n 2 true", "begin with 'covey run'"),
         ("zzzzzz", "covey --help"),
         ("run", "name a program"),
@@ -149,6 +155,8 @@ def test_a_link_acts_as_run(name: str, covey_exe: Path, tmp_path: Path) -> None:
         ("run --launcher ssh --session s true", "covey start"),
         ("run --retries 2 true", "add --session"),
         ("run -n 2 --stdin 2 true", "ranks count from 0"),
+        ("submit --stdin 1 true", "ranks count from 0"),
+        ("run -H localhost:2 --stdin 2 true", "ranks count from 0"),
         ("run --stdin first true", "'all' or 'none'"),
         ("run -x =1 true", "NAME=VALUE"),
         ("run -genv A", "-genv NAME VALUE"),
@@ -201,23 +209,49 @@ def test_run_knows_what_people_type_for_other_launchers() -> None:
     assert set(typed.split()) - set(known) == set()
 
 
-@pytest.mark.parametrize(
-    ("line", "offers"),
-    [
-        ("sto", {"stop"}),
-        ("names l", {"list", "lookup"}),
-        ("help reg", {"registry"}),
-        ("run --tag", {"--tag-output"}),
-        ("run --mpi pm", {"pmi", "pmix"}),
-        ("run --mpi = n", {"none"}),
-        ("names publish --range g", {"global"}),
-        ("run -n 2 ./si", set()),
-    ],
-)
-def test_bash_completes(line: str, offers: set[str]) -> None:
-    script = """eval "$(covey completion bash)"
-        COMP_WORDS=(covey "$@"); COMP_CWORD=$#; _covey; echo "${COMPREPLY[@]}" """
-    assert set(output("bash", "-c", script, "bash", *line.split()).split()) == offers
+COMPLETIONS = {
+    "sto": "stop",
+    "hist": "history",
+    "names l": "list lookup",
+    "help reg": "registry",
+    "run --tag": "--tag-output",
+    "run --mpi pm": "pmi pmix",
+    "run --mpi=n": "none",
+    "run --on-failure=": "continue stop",
+    "names publish --range g": "global",
+    "run -n 2 ./si": "./simulation",
+    "ps --session c": "campaign",
+    "stop ": "campaign",
+}
+
+
+def test_bash_completes(tmp_path: Path) -> None:
+    (tmp_path / "simulation").touch()
+    output("covey", "start", "--name", "campaign")
+    output("covey", "start", "--name", "c$(touch x) *")
+    # Escape and * inserts every offer. The line is then turned into an echo of itself.
+    typed = "".join(f"covey {line}\x1b*\x01echo : \n" for line in COMPLETIONS)
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(
+        ["bash", "--norc", "-i"],
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        stderr=terminal,
+        cwd=tmp_path,
+        env=os.environ | {"TERM": "dumb", "INPUTRC": "/dev/null", "HISTFILE": "/dev/null"},
+        start_new_session=True,
+        text=True,
+    ) as bash:
+        os.write(keyboard, f'eval "$(covey completion bash)"\n{typed}exit\n'.encode())
+        while bash.poll() is None:
+            if select.select([keyboard], [], [], 0.05)[0]:
+                os.read(keyboard, 4096)
+        lines = bash.communicate()[0].splitlines()
+    os.close(keyboard)
+    os.close(terminal)
+    for (line, offers), completed in zip(COMPLETIONS.items(), lines, strict=True):
+        before = re.sub(r"[^ =]*$", "", line)
+        assert completed == f": covey {before}{offers}"
 
 
 def test_info_gives_each_setting_its_value_source_and_help(monkeypatch: pytest.MonkeyPatch) -> None:

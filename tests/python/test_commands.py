@@ -119,6 +119,29 @@ def test_wait_exits_with_the_first_failure(session: covey.Session) -> None:
     assert command("wait", "99").returncode == command("wait", "nameless").returncode == 125
 
 
+def test_a_job_can_be_followed_in_json(session: covey.Session) -> None:
+    script = "echo out $COVEY_RANK; printf 'err\\033' >&2; exit $COVEY_RANK"
+    job = str(json.loads(submit(script, "--json", "-n", "2", "--on-failure", "continue"))["id"])
+    lines = output("logs", "--json", "--follow", "--rank", "1", job).splitlines()
+    assert sorted(map(json.loads, lines), key=str) == [
+        {"rank": 1, "stream": "stderr", "text": "err\x1b"},
+        {"rank": 1, "stream": "stdout", "text": "out 1"},
+    ]
+    done = command("wait", "--json", job)
+    (ended,) = json.loads(done.stdout)
+    assert (done.returncode, [ended]) == (1, parsed("ps"))
+    assert (ended["rank"], ended["node"]) == (1, session.nodes[0].name)
+    assert f"rank 1 on {ended['node']}" in output("ps")
+
+
+def test_ps_quotes_a_command_and_cuts_a_long_one(session: covey.Session) -> None:
+    output("submit", "--hold", "echo", "it's", "", "a.txt")
+    output("submit", "--hold", "echo", "海" * 1000)
+    short, long = output("ps").splitlines()[1:]
+    assert short.endswith("echo 'it'\\''s' '' a.txt")
+    assert long.endswith("echo " + "海" * 65 + "...")
+
+
 def test_held_and_dependent_jobs(session: covey.Session) -> None:
     first = submit("true", "--hold", "--name", "first")
     second = submit("true", "--after", "first")
@@ -188,11 +211,11 @@ def test_logs_end_quietly_when_the_reader_leaves(session: covey.Session) -> None
 
 
 def test_tables_are_aligned_and_hold_no_control_characters(session: covey.Session) -> None:
-    for name in ["plain", "海洋模型", "e\u0301", "red\x1b[31m\n\x9b"]:
+    for name in ["plain", "海洋模型", "e\u0301", "red\x1b[31m\n\x9b", "\u202e\u2028\udc9b"]:
         output("wait", submit("true", "--name", name))
         assert parsed("ps")[-1]["name"] == name
     lines = output("ps").split("\n")[:-1]
-    assert len(lines) == 5 and all(line.isprintable() for line in lines)
+    assert len(lines) == 6 and all(line.isprintable() for line in lines)
 
     def width(text: str) -> int:
         letters = [letter for letter in text if not unicodedata.combining(letter)]

@@ -40,6 +40,7 @@ constexpr auto setting_rows = std::to_array<SettingRow>({
      "Path of the libpmix that serves Open MPI; by default the one that the ranks load"},
     {"mpi_tuning", "true", SettingType::flag,
      "Whether MPI libraries skip probing for network hardware that the node lacks"},
+    {"history", "true", SettingType::flag, "Whether jobs that end are added to the history"},
 });
 
 // About 30 years: far from overflowing a clock that counts nanoseconds.

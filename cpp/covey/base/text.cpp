@@ -1,6 +1,17 @@
 #include "covey/base/text.hpp"
 
+#include "covey/base/utf8.hpp"
+
 namespace covey {
+namespace {
+
+// U+2028 to U+202E and U+2066 to U+2069, which break a line or turn the rest of it round.
+bool moves_text(std::string_view letter) {
+    return (letter >= "\xe2\x80\xa8" && letter < "\xe2\x80\xaf") ||
+           (letter > "\xe2\x81\xa5" && letter < "\xe2\x81\xaa");
+}
+
+}  // namespace
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
     std::vector<std::string_view> pieces;
@@ -39,19 +50,22 @@ std::string lower(std::string_view text) {
 std::string printable(std::string_view text) {
     constexpr std::string_view digits = "0123456789abcdef";
     std::string out;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-        auto byte = static_cast<unsigned char>(text[at]);
+    while (!text.empty()) {
+        const auto size = utf8_letter_size(text);
+        const auto letter = text.substr(0, size == 0 ? 1 : size);
+        const auto last = static_cast<unsigned char>(letter.back());
         // Terminals also obey U+0080 to U+009F, which UTF-8 writes as C2 80 to C2 9F.
-        const bool high_control = byte == 0xc2 && at + 1 < text.size() &&
-                                  (static_cast<unsigned char>(text[at + 1]) & 0xe0U) == 0x80;
-        if (high_control) byte = static_cast<unsigned char>(text[++at]);
-        if (byte == '\n') {
+        const bool high_control = size == 2 && letter.front() == '\xc2' && last < 0xa0;
+        if (last == '\n') {
             out += "\\n";
-        } else if (high_control || byte < 0x20 || byte == 0x7f) {
-            out += concat("\\x", digits[byte >> 4U], digits[byte & 15U]);
+        } else if (size == 0 || high_control || last < 0x20 || last == 0x7f) {
+            out += concat("\\x", digits[last >> 4U], digits[last & 15U]);
+        } else if (size == 3 && moves_text(letter)) {
+            out += concat("\\u20", letter[1] == '\x80' ? '2' : '6', digits[last & 15U]);
         } else {
-            out += text[at];
+            out += letter;
         }
+        text.remove_prefix(letter.size());
     }
     return out;
 }

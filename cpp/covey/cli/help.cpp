@@ -5,6 +5,7 @@
 #include "covey/base/error.hpp"
 #include "covey/cli/mistakes.hpp"
 #include "covey/cli/terminal.hpp"
+#include "covey/client/directory.hpp"
 
 namespace covey::cli {
 namespace {
@@ -36,6 +37,17 @@ std::string flag_line(const Flag& flag) {
                      flag.help, flag_column);
 }
 
+// Only names that need no quotes, since bash inserts an offer as it is.
+std::vector<std::string> session_offers() {
+    std::vector<std::string> offers;
+    for (auto& session : client::list_sessions()) {
+        if (quoted_for_shell(printable(session.name)) == session.name) {
+            offers.push_back(std::move(session.name));
+        }
+    }
+    return offers;
+}
+
 // What may follow these words. Nothing lets the shell offer files.
 std::vector<std::string> completions(std::span<const std::string> words, bool wants_flag) {
     std::vector<std::string> offers;
@@ -58,12 +70,15 @@ std::vector<std::string> completions(std::span<const std::string> words, bool wa
                 for (const auto name : split(flag.names, ' ')) offers.push_back(with_dashes(name));
             }
         }
+    } else if (words.empty() && command->name == "stop") {
+        return session_offers();
     } else if (words.empty()) {
         for (const Command* row : commands_under(command->name)) {
             offers.emplace_back(row->name.substr(command->name.size() + 1));
         }
     } else if (const std::string_view last = words.back(); last.starts_with('-')) {
         if (const Flag* flag = find_flag(*command, last.substr(last.starts_with("--") ? 2 : 1))) {
+            if (is_spelled(*flag, "session")) return session_offers();
             for (const auto choice : choices_of(*flag)) offers.emplace_back(choice);
         }
     }
@@ -78,12 +93,14 @@ int complete(Invocation& invocation) {
                  "; zsh can use it after bashcompinit");
         }
         print(R"sh(_covey() {
-    COMPREPLY=($(command covey completion --words -- "${COMP_WORDS[@]:1:COMP_CWORD}"))
+    COMPREPLY=($(command covey completion --words -- "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null))
 }
 complete -o default -o bashdefault -F _covey covey
 )sh");
     } else if (!words.empty()) {
-        const auto& begun = words.back();
+        // Straight after --flag= the equals sign is the last word, and the value is empty.
+        const bool at_value = words.back() == "=";
+        const auto begun = at_value ? std::string() : words.back();
         for (const auto& offer :
              completions(words.first(words.size() - 1), begun.starts_with('-'))) {
             if (offer.starts_with(begun)) print(offer + '\n');
@@ -97,6 +114,9 @@ int explain(Invocation& invocation) {
     if (words.empty()) {
         print_overview();
     } else if (const Command* command = take_command(words)) {
+        if (!words.empty() && !commands_under(command->name).empty()) {
+            refuse_command(words.front(), command->name);
+        }
         print_help(*command);
     } else {
         refuse_command(words.front());

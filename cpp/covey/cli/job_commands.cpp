@@ -3,14 +3,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <csignal>
 #include <cstring>
+#include <functional>
 #include <set>
 
+#include "covey/cli/job_cells.hpp"
 #include "covey/cli/joining.hpp"
-#include "covey/cli/json.hpp"
+#include "covey/cli/listing.hpp"
 #include "covey/cli/terminal.hpp"
+#include "covey/client/job_output.hpp"
 #include "covey/jobs/job_calls.hpp"
 #include "covey/jobs/line_merger.hpp"
 #include "covey/jobs/stacks.hpp"
@@ -28,6 +30,7 @@ std::optional<int> returncode_of(const jobs::Status& job) {
 }
 
 std::string job_as_json(const jobs::Status& job) {
+    const bool has_node = job.failure && !job.failure->node.empty();
     return json_object({{"id", job.id},
                         {"name", job.name},
                         {"state", name_of(job.state)},
@@ -35,6 +38,8 @@ std::string job_as_json(const jobs::Status& job) {
                         {"attempts", job.attempts},
                         {"returncode", or_none(returncode_of(job))},
                         {"reason", job.failure ? Value(name_of(job.failure->reason)) : Value()},
+                        {"rank", job.failure ? or_none(job.failure->rank) : Value()},
+                        {"node", has_node ? Value(job.failure->node) : Value()},
                         {"message", job.failure ? Value(job.failure->message) : Value()},
                         {"submitted", job.submitted},
                         {"started", or_none(job.started)},
@@ -42,32 +47,23 @@ std::string job_as_json(const jobs::Status& job) {
                         {"command", list_of(job.command)}});
 }
 
-// "4.2s", "3m07s", "2h05m".
-std::string duration_text(double seconds) {
-    const auto tenths = std::lround(std::max(seconds, 0.0) * 10);
-    if (tenths < 600) return concat(tenths / 10, '.', tenths % 10, 's');
-    const bool hours = tenths >= 36000;
-    const auto small = tenths / (hours ? 600 : 10);
-    return concat(small / 60, hours ? 'h' : 'm', small % 60 / 10, small % 10, hours ? 'm' : 's');
-}
-
 Row job_as_row(const jobs::Status& job, double now) {
-    constexpr std::array state_styles{Style::plain, Style::green, Style::plain, Style::red,
-                                      Style::yellow};
     const auto returncode = returncode_of(job);
+    const auto& failure = job.failure;
     return {concat(job.id),
             job.name,
-            {name_of(job.state), state_styles.at(static_cast<std::size_t>(job.state))},
+            state_cell(name_of(job.state)),
             job.size ? concat(*job.size) : "all",
-            job.started ? duration_text(job.ended.value_or(now) - *job.started) : "-",
+            duration_cell(job.started, job.ended.value_or(now)),
             returncode ? concat(*returncode) : "-",
-            join(job.command, " ")};
+            failure ? cause_cell(name_of(failure->reason), failure->rank, failure->node) : "-",
+            command_cell(job.command)};
 }
 
 int list_jobs(Invocation& invocation) {
     Joined session(invocation.options, ServiceId::jobs);
     const auto now = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
-    print_listing(invocation.options.json, "JOB NAME STATE RANKS TIME STATUS COMMAND",
+    print_listing(invocation.options.json, "JOB NAME STATE RANKS TIME STATUS CAUSE COMMAND",
                   session.ask<std::vector<jobs::Status>>(jobs::Method::list), job_as_json,
                   [&](const jobs::Status& job) { return job_as_row(job, now); });
     return 0;
@@ -101,6 +97,7 @@ int wait_for_jobs(Invocation& invocation) {
     const auto patience = patience_of(invocation);
     Joined session(invocation.options, ServiceId::jobs);
     int first_failure = 0;
+    std::vector<std::string> objects;
     for (const JobId id : find_jobs(session, invocation.operands)) {
         const auto job = await_job(session, id, patience);
         if (job.state == jobs::State::cancelled) {
@@ -109,7 +106,9 @@ int wait_for_jobs(Invocation& invocation) {
             report(concat("job ", id, " failed: ", job.failure->message));
         }
         if (first_failure == 0) first_failure = returncode_of(job).value_or(0);
+        if (invocation.options.json) objects.push_back(job_as_json(job));
     }
+    if (invocation.options.json) print_json_list(objects, std::identity());
     return first_failure;
 }
 
@@ -130,11 +129,49 @@ std::set<Rank> wanted_ranks(const Invocation& invocation, const jobs::Status& jo
     return ranks;
 }
 
+// Without --follow, the output ends where it stood when the command began.
+bool is_last_page(const jobs::OutputPage& page, const jobs::Status& job, bool follow) {
+    return page.last || (!follow && (page.chunks.empty() || page.next >= job.output_end));
+}
+
+std::vector<jobs::Chunk> wanted_chunks(const jobs::OutputPage& page, JobId job,
+                                       const std::set<Rank>& ranks) {
+    auto chunks = decode<std::vector<jobs::Chunk>>(page.chunks);
+    std::erase_if(chunks, [&](const jobs::Chunk& chunk) {
+        return !ranks.empty() && (chunk.job != job || !ranks.contains(chunk.rank));
+    });
+    return chunks;
+}
+
+void print_json_lines(Joined& session, const jobs::Status& job, const std::set<Rank>& ranks,
+                      bool follow) {
+    client::LineSplitter splitter;
+    jobs::ReadOutput request{.job = job.id, .wait = follow};
+    for (bool last = false; !last;) {
+        const auto answer = session.call(jobs::Method::read_output, request);
+        const auto page = decode<jobs::OutputPage>(answer);
+        last = is_last_page(page, job, follow);
+        std::string text;
+        for (const auto& line : splitter.add(encode(wanted_chunks(page, job.id, ranks)), last)) {
+            text += json_object({{"rank", line.rank},
+                                 {"stream", line.stream == jobs::Stream::out ? "stdout" : "stderr"},
+                                 {"text", line.text}});
+            text += '\n';
+        }
+        print(text);
+        request.offset = page.next;
+    }
+}
+
 int show_logs(Invocation& invocation) {
     const bool follow = invocation.find("follow") != nullptr;
     Joined session(invocation.options, ServiceId::jobs);
     const auto job = find_job(session, invocation.operands.front());
     const auto ranks = wanted_ranks(invocation, job);
+    if (invocation.options.json) {
+        print_json_lines(session, job, ranks, follow);
+        return 0;
+    }
     const auto tag =
         invocation.find("tag-output") != nullptr ? std::optional(job.id) : std::nullopt;
     jobs::LineMerger merger(
@@ -160,14 +197,10 @@ int show_logs(Invocation& invocation) {
         }
         if (follow) waited += Seconds(client::Clock::now() - asked).count();
         const auto page = decode<jobs::OutputPage>(answer);
-        for (const auto& chunk : decode<std::vector<jobs::Chunk>>(page.chunks)) {
-            if (ranks.empty() || (chunk.job == job.id && ranks.contains(chunk.rank))) {
-                merger.add(chunk, waited);
-            }
-        }
+        for (const auto& chunk : wanted_chunks(page, job.id, ranks)) merger.add(chunk, waited);
         merger.advance(waited);
         request.offset = std::max(request.offset, page.next);
-        if (page.last || (!follow && (page.chunks.empty() || page.next >= job.output_end))) break;
+        if (is_last_page(page, job, follow)) break;
     }
     merger.flush();
     return 0;
@@ -247,9 +280,9 @@ constexpr std::array job_command_rows{
             {},
             list_jobs},
     Command{"wait", "JOB...", "wait for jobs to end, and exit with their status",
-            "covey wait 1 warm", takes::attach, wait_rows, wait_for_jobs},
+            "covey wait 1 warm", takes::attach | takes::json, wait_rows, wait_for_jobs},
     Command{"logs", "JOB", "print a job's output", "covey logs --follow --rank 0 warm",
-            takes::attach, logs_rows, show_logs},
+            takes::attach | takes::json, logs_rows, show_logs},
     Command{"kill", "JOB...", "cancel or terminate jobs, or send them a signal",
             "covey kill --signal USR1 warm", takes::attach, kill_rows, kill_jobs},
     Command{"release",

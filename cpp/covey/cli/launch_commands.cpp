@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "covey/base/json.hpp"
 #include "covey/cli/job_flags.hpp"
 #include "covey/cli/joining.hpp"
 #include "covey/cli/map_command.hpp"
@@ -32,18 +33,6 @@ void require_programs(const jobs::Spec& spec, std::string_view verb) {
     }
 }
 
-void require_input_rank(const jobs::Spec& spec) {
-    std::uint64_t size = 0;
-    for (const auto& app : spec.mapping.apps) {
-        if (app.ranks == 0) return;
-        size += app.ranks;
-    }
-    if (spec.input.rank != ProcessName::any && spec.input.rank >= size) {
-        fail(Code::invalid_argument, "--stdin ", spec.input.rank, " names no rank of a job with ",
-             counted(size, "rank"), "; ranks count from 0");
-    }
-}
-
 void settle_job(Invocation& invocation) {
     auto& options = invocation.options;
     if (options.joins_session && invocation.find("launcher") != nullptr) {
@@ -54,7 +43,6 @@ void settle_job(Invocation& invocation) {
         options.joins_session ? mapping::Tenancy::shared : mapping::Tenancy::alone;
     complete_spec(invocation);
     settle_mapping(options);
-    require_input_rank(options.spec);
 }
 
 // Only a flag makes `run` join: inside a rank, where COVEY_SESSION is set, it still stands alone.
@@ -104,8 +92,8 @@ int submit_programs(Invocation& invocation) {
         for (auto& app : spec.mapping.apps) {
             if (app.ranks == 0 && app.hosts.empty()) app.ranks = 1;
         }
-        require_input_rank(spec);
     }
+    jobs::check(spec);  // before a long input is read in vain
 
     Joined session(options, ServiceId::jobs);
     for (const Given* given : invocation.all("after")) {
@@ -123,7 +111,7 @@ int submit_programs(Invocation& invocation) {
         spec.input.data = std::move(*bytes);
     }
     const auto job = session.ask<jobs::JobRef>(jobs::Method::submit, jobs::Submit{std::move(spec)});
-    print(concat(job.job, '\n'));
+    print(concat(options.json ? json_object({{"id", job.job}}) : concat(job.job), '\n'));
     return 0;
 }
 
@@ -159,7 +147,7 @@ constexpr std::array launch_rows{
             takes_programs | takes::foreground | takes::json, map_command_rows, map_programs},
     Command{"submit", program_operands, "queue a job in a session and print its id",
             "covey submit -n 2 --name warm ./simulation --kelvin 300",
-            takes_programs | takes::attach, submit_rows, submit_programs},
+            takes_programs | takes::attach | takes::json, submit_rows, submit_programs},
 };
 
 }  // namespace

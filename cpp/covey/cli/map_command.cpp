@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "covey/base/limits.hpp"
-#include "covey/cli/json.hpp"
+#include "covey/cli/listing.hpp"
 #include "covey/cli/run_options.hpp"
 #include "covey/cli/terminal.hpp"
 #include "covey/client/allocation.hpp"

@@ -26,6 +26,20 @@ constexpr std::array foreign_flags{
     Flag{"nproc-per-node nproc_per_node", "", "use -N"},
 };
 
+// What other schedulers and shells call a command.
+constexpr auto foreign_commands = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"cancel", "kill"},
+    {"exec", "run"},
+    {"jobs", "ps"},
+    {"list", "ps"},
+    {"ls", "ps"},
+    {"output", "logs"},
+    {"queue", "ps"},
+    {"settings", "info"},
+    {"status", "ps"},
+    {"version", "--version"},
+});
+
 // Letters added, dropped, changed or swapped with a neighbour.
 std::size_t slips_between(std::string_view left, std::string_view right) {
     std::vector table(left.size() + 1, std::vector<std::size_t>(right.size() + 1));
@@ -88,8 +102,14 @@ void refuse_command(std::string_view word, std::string_view under) {
         if (name.find(' ') == std::string_view::npos) names.push_back(name);
     }
     auto remedy = concat("'covey ", prefix, "--help' lists the commands");
-    if (const auto close = closest_word(word, names); !close.empty()) {
+    auto close = closest_word(word, names);
+    for (const auto& [foreign, ours] : foreign_commands) {
+        if (under.empty() && word == foreign) close = ours;
+    }
+    if (!close.empty()) {
         remedy = concat("did you mean 'covey ", prefix, close, "'?");
+    } else if (const auto flag = closest_word(word, {"--help", "--version"}); !flag.empty()) {
+        remedy = concat("did you mean 'covey ", prefix, flag, "'?");
     } else if (under.empty() && word.find_first_of("-./") == 0) {
         remedy = "to launch a program, begin with 'covey run'";
     }

@@ -3,7 +3,7 @@
 
 #include "covey/base/utf8.hpp"
 #include "covey/cli/joining.hpp"
-#include "covey/cli/json.hpp"
+#include "covey/cli/listing.hpp"
 #include "covey/names/calls.hpp"
 
 namespace covey::cli {
@@ -29,7 +29,7 @@ Row publication_as_row(const names::Publication& entry) {
             word_for(entry.persistence),
             entry.publisher.text(),
             entry.alive ? (*entry.alive ? "yes" : "no") : "unknown",
-            entry.value};
+            shortened(entry.value)};
 }
 
 int list_names(Invocation& invocation) {

@@ -99,7 +99,7 @@ private:
         if (const auto digits = word.find_last_not_of("0123456789") + 1;
             row == nullptr && !attached && digits < word.size()) {
             if (const Flag* shorter = row_ending_at(digits);
-                shorter != nullptr && shorter->values == "N") {
+                shorter != nullptr && (shorter->values == "N" || shorter->values == "N|all")) {
                 row = shorter;
                 end = digits;
                 attached = word.substr(digits);

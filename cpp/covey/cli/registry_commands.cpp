@@ -3,14 +3,11 @@
 
 #include "covey/base/utf8.hpp"
 #include "covey/cli/joining.hpp"
-#include "covey/cli/json.hpp"
+#include "covey/cli/listing.hpp"
 #include "covey/registry/messages.hpp"
 
 namespace covey::cli {
 namespace {
-
-// Of a value in a table. `get` and --json give it whole.
-constexpr std::size_t max_preview_bytes = 200;
 
 // The segment and tokens that a command line names.
 class Address {
@@ -49,11 +46,7 @@ std::string preview(ValueView value) {
                           to_json(list_of(array.shape).view()));
         }
     }
-    auto text = to_json(value);
-    if (text.size() <= max_preview_bytes) return text;
-    text.resize(max_preview_bytes);
-    while (!is_utf8(text)) text.pop_back();
-    return text + "...";
+    return shortened(to_json(value));
 }
 
 int list_segments(const Invocation& invocation, Address& address) {

@@ -2,9 +2,10 @@
 #include <array>
 
 #include "covey/cli/joining.hpp"
-#include "covey/cli/json.hpp"
+#include "covey/cli/listing.hpp"
 #include "covey/cli/mapping_flags.hpp"
 #include "covey/client/directory.hpp"
+#include "covey/client/history_files.hpp"
 #include "covey/jobs/job_calls.hpp"
 #include "covey/os/process.hpp"
 #include "covey/os/settings.hpp"
@@ -19,6 +20,8 @@ int start_session(Invocation& invocation) {
     settle_mapping(options);
     const auto connection = client::start_head(os::executable_path(), options.session);
     print_value(connection->greeting().session);
+    // A standing session has no stderr on which to say so itself.
+    if (const auto obstacle = client::history_obstacle()) report(*obstacle);
     return 0;
 }
 

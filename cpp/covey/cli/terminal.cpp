@@ -20,6 +20,8 @@ constexpr std::size_t max_column_width = 48;
 
 // In terminal columns, of which an ideograph takes two and an accent none.
 std::size_t shown_width(std::string_view text) {
+    if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; }))
+        return text.size();
     std::size_t width = 0;
     std::mbstate_t state{};
     while (!text.empty()) {
@@ -59,6 +61,25 @@ bool outputs_share_a_file() {
     struct stat err{};
     return ::fstat(STDOUT_FILENO, &out) == 0 && ::fstat(STDERR_FILENO, &err) == 0 &&
            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+std::string shortened(std::string text) {
+    if (text.size() <= max_preview_bytes) return text;
+    auto end = max_preview_bytes;
+    while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;
+    return text.replace(end, std::string::npos, "...");
+}
+
+std::string quoted_for_shell(std::string_view word) {
+    const auto is_special = [](unsigned char byte) {
+        return byte <= ' ' ||
+               std::string_view(R"(!"#$&'()*;<>?[\]^`{|}~)").find(static_cast<char>(byte)) !=
+                   std::string_view::npos;
+    };
+    if (!word.empty() && std::ranges::none_of(word, is_special)) return std::string(word);
+    std::string text = "'";
+    for (const char letter : word) text += letter == '\'' ? R"('\'')" : concat(letter);
+    return text + '\'';
 }
 
 std::string styled(std::string_view text, Style style) {

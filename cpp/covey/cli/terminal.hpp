@@ -19,6 +19,13 @@ void print_value(std::string_view bytes);
 // Whether stdout and stderr lead to the same file, pipe or terminal.
 bool outputs_share_a_file();
 
+// Of a value or a command in a table. --json gives it whole.
+inline constexpr std::size_t max_preview_bytes = 200;
+// Ends a longer text with "...", between two letters.
+std::string shortened(std::string text);
+// In single quotes, unless a shell would take the word as it is.
+std::string quoted_for_shell(std::string_view word);
+
 enum class Style : std::uint8_t { plain, bold, red, green, yellow };
 
 // Colours the text only if stdout is a terminal and NO_COLOR is not set.

@@ -133,6 +133,8 @@ Head::Head(HeadEffects& effects, mapping::Cluster cluster, const MakeNames& make
 
 Head::~Head() = default;
 
+void Head::add_listener(JobListener& listener) { parts_->scheduler.add_listener(listener); }
+
 std::pair<ClientId, ProcessName> Head::join(ProcessName claimed) {
     auto& clients = parts_->clients;
     if (claimed == ProcessName{}) {

@@ -11,6 +11,8 @@
 
 namespace covey::control {
 
+class JobListener;
+
 class Head {
 public:
     // The name service comes from outside, because it keeps some names on disk.
@@ -18,6 +20,9 @@ public:
 
     Head(HeadEffects& effects, mapping::Cluster cluster, const MakeNames& make_names);
     ~Head();
+
+    // It is told after the head's own parts, and must outlive the head.
+    void add_listener(JobListener& listener);
 
     // Admits a tool, or the rank that it claims to be. Throws if that rank is not running.
     std::pair<ClientId, ProcessName> join(ProcessName claimed);

@@ -1,19 +1,19 @@
 #include "covey/control/job_input.hpp"
 
+#include "covey/jobs/input_rank.hpp"
+
 namespace covey::control {
 
 void JobInput::attempt_placed(Job& job) {
     const auto& input = job.spec->input;
     if (input.kind == jobs::InputKind::none) return;
     const auto& placement = job.status.placement;
+    jobs::check_input_rank(input, placement.size());
     Feed feed;
     if (input.rank == ProcessName::any) {
         for (const auto& [node, name] : job.status.nodes) feed.readers.insert(node);
-    } else if (input.rank < placement.size()) {
-        feed.readers.insert(placement[input.rank].node);
     } else {
-        fail(Code::invalid_argument, "stdin cannot go to rank ", input.rank, " in a job of ",
-             counted(placement.size(), "rank"), "; ranks count from 0");
+        feed.readers.insert(placement[input.rank].node);
     }
     feed.busy = feed.readers;
     if (input.kind == jobs::InputKind::file) feed.next = effects_.open_input(input.data);

@@ -1,6 +1,7 @@
 #include "covey/jobs/spec.hpp"
 
 #include "covey/base/error.hpp"
+#include "covey/jobs/input_rank.hpp"
 
 namespace covey::jobs {
 namespace {
@@ -51,10 +52,7 @@ void check(const Spec& spec) {
     std::uint64_t size = 0;
     for (const auto& app : spec.mapping.apps)
         size += app.ranks == 0 ? mapping::max_ranks : app.ranks;
-    if (spec.input.rank != ProcessName::any && spec.input.rank >= size) {
-        fail(Code::invalid_argument, "stdin cannot go to rank ", spec.input.rank, " in a job of ",
-             counted(size, "rank"), "; ranks count from 0");
-    }
+    check_input_rank(spec.input, size);
 }
 
 }  // namespace covey::jobs

@@ -2,21 +2,26 @@
 
 #include <unistd.h>
 
+#include "covey/os/settings.hpp"
+
 namespace covey::runtime {
 
 HeadDriver::HeadDriver(Station& station, mapping::Cluster cluster,
-                       std::vector<std::unique_ptr<net::Link>> agents, std::function<void()> over)
+                       std::vector<std::unique_ptr<net::Link>> agents, bool is_private,
+                       std::function<void()> over)
     : station_(station),
       agents_(std::move(agents)),
       over_(std::move(over)),
       timer_(station.loop),
       spools_(station.files.folder),
+      history_(station.loop, station.files.name, session_token_, is_private),
       head_(*this, std::move(cluster), [this](Outbox& outbox) { return make_names(outbox); }),
       clients_(station.loop, head_,
                {.session = station.files.name,
                 .head_pid = ::getpid(),
                 .folder = station.files.folder,
                 .contact = station.files.socket}) {
+    if (os::settings().flag("history")) head_.add_listener(history_);
     for (NodeId node = 0; node < agents_.size(); ++node) {
         agents_[node]->start({
             [this, node](std::string_view frame) {

@@ -8,6 +8,7 @@
 #include "covey/client/name_directory.hpp"
 #include "covey/control/head.hpp"
 #include "covey/runtime/client_links.hpp"
+#include "covey/runtime/history_recorder.hpp"
 #include "covey/runtime/job_files.hpp"
 #include "covey/runtime/station.hpp"
 
@@ -17,7 +18,8 @@ class HeadDriver final : control::HeadEffects {
 public:
     // One link for each node's agent. `over` is told when the session has stopped.
     HeadDriver(Station& station, mapping::Cluster cluster,
-               std::vector<std::unique_ptr<net::Link>> agents, std::function<void()> over);
+               std::vector<std::unique_ptr<net::Link>> agents, bool is_private,
+               std::function<void()> over);
 
     ClientLinks& clients() { return clients_; }
     void stop(int signal) { head_.stop(signal); }
@@ -58,6 +60,7 @@ private:
     std::string session_token_ = os::random_hex(12);
     net::Timer timer_;
     Spools spools_;
+    HistoryRecorder history_;
     client::NameDirectory* names_ = nullptr;  // the head owns it
     control::Head head_;
     ClientLinks clients_;

@@ -40,7 +40,7 @@ Session::Session(const wire::SessionOptions& options, int lifeline)
         agents.push_back(remote ? fleet_->link_to(node) : start_own_agent(node));
     }
     head_.emplace(station_, mapping::Cluster(std::move(hosts), std::move(hardware)),
-                  std::move(agents), [this] {
+                  std::move(agents), !options.listed, [this] {
                       over_ = true;
                       // Posted, so that the last answers have had their turn to leave.
                       loop().post([this] { leave_when_all_is_sent(net::Clock::now() + 5s); });

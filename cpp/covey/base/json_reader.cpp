@@ -3,9 +3,9 @@
 #include <set>
 
 #include "covey/base/error.hpp"
-#include "covey/cli/json.hpp"
+#include "covey/base/json.hpp"
 
-namespace covey::cli {
+namespace covey {
 namespace {
 
 void append_utf8(std::string& out, unsigned code) {
@@ -20,7 +20,8 @@ void append_utf8(std::string& out, unsigned code) {
 // Each method returns false, or nothing, where the text stops being JSON.
 class JsonReader {
 public:
-    JsonReader(std::string_view text, std::string& bytes) : rest_(text), out_(bytes) {}
+    JsonReader(std::string_view text, std::string& bytes, RawBytes raw_bytes)
+        : rest_(text), out_(bytes), raw_bytes_(raw_bytes) {}
 
     bool document() { return value() && trim(rest_).empty(); }
 
@@ -112,6 +113,10 @@ private:
             return true;
         }
         auto code = code_unit();
+        if (raw_bytes_ == RawBytes::restored && code && *code >= 0xdc80 && *code <= 0xdcff) {
+            text += static_cast<char>(*code - 0xdc00);
+            return true;
+        }
         if (code && *code >= 0xd800 && *code < 0xe000) {
             const auto low = code_unit();
             if (*code >= 0xdc00 || !low || *low < 0xdc00 || *low >= 0xe000) return false;
@@ -133,14 +138,15 @@ private:
 
     std::string_view rest_;
     ValueWriter out_;  // bounds the depth, and so the recursion
+    RawBytes raw_bytes_;
 };
 
 }  // namespace
 
-std::optional<Value> from_json(std::string_view text) {
+std::optional<Value> from_json(std::string_view text, RawBytes raw_bytes) {
     std::string bytes;
-    if (!JsonReader(text, bytes).document()) return std::nullopt;
+    if (!JsonReader(text, bytes, raw_bytes).document()) return std::nullopt;
     return Value::adopt(std::move(bytes));
 }
 
-}  // namespace covey::cli
+}  // namespace covey

@@ -4,11 +4,11 @@
 #include <cstring>
 #include <span>
 
+#include "covey/base/json.hpp"
 #include "covey/base/text.hpp"
 #include "covey/base/utf8.hpp"
-#include "covey/cli/json.hpp"
 
-namespace covey::cli {
+namespace covey {
 namespace {
 
 constexpr std::string_view hex_digits = "0123456789abcdef";
@@ -160,4 +160,4 @@ std::string json_object(std::initializer_list<std::pair<std::string_view, Value>
     return out + '}';
 }
 
-}  // namespace covey::cli
+}  // namespace covey

@@ -1,0 +1,80 @@
+// `covey history`: the jobs that have ended, in sessions live or gone.
+#include <unistd.h>
+
+#include <array>
+#include <ctime>
+
+#include "covey/base/text.hpp"
+#include "covey/cli/command.hpp"
+#include "covey/cli/job_cells.hpp"
+#include "covey/cli/listing.hpp"
+#include "covey/client/history_files.hpp"
+
+namespace covey::cli {
+namespace {
+
+// What a terminal gets unasked. Pipes and --json get everything.
+constexpr std::size_t history_screenful = 50;
+
+std::string local_time_text(double time) {
+    const auto seconds = static_cast<std::time_t>(time);
+    std::tm parts{};
+    ::localtime_r(&seconds, &parts);
+    std::array<char, 32> text{};
+    return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
+}
+
+Row history_row(const jobs::HistoryEntry& job) {
+    return {local_time_text(job.ended),
+            job.session,
+            concat(job.id),
+            job.name,
+            state_cell(job.state),
+            job.size ? concat(*job.size) : "all",
+            duration_cell(job.started, job.ended),
+            concat(job.returncode),
+            job.reason ? cause_cell(*job.reason, job.rank, job.node.value_or("")) : "-",
+            command_cell(job.command)};
+}
+
+int show_history(Invocation& invocation) {
+    client::HistoryQuery query;
+    if (const Given* given = invocation.find("session")) {
+        if (given->value.empty()) given->refuse("a session's name");
+        query.session = given->value;
+    }
+    if (const Given* given = invocation.find("last"); given != nullptr && given->value != "all") {
+        query.last = given->count(0);
+    }
+    const bool one_screen = invocation.find("last") == nullptr && !invocation.options.json &&
+                            ::isatty(STDOUT_FILENO) != 0;
+    if (one_screen) query.last = history_screenful + 1;
+
+    auto [entries, problems] = client::read_history(query);
+    if (one_screen && entries.size() > history_screenful) {
+        entries.erase(entries.begin());
+        problems.push_back(concat("these are the last ", history_screenful,
+                                  " jobs; --last all shows the older ones too"));
+    }
+    print_listing(invocation.options.json,
+                  "ENDED SESSION JOB NAME STATE RANKS TIME STATUS CAUSE COMMAND", entries,
+                  jobs::history_json, history_row);
+    for (const auto& problem : problems) report(problem);
+    return 0;
+}
+
+constexpr std::array history_rows{
+    Flag{"n last", "N|all", "only the newest jobs; on a terminal, 50 by default"},
+    Flag{"session", "NAME", "only the jobs of sessions with this name"},
+};
+
+constexpr std::array history_command_rows{
+    Command{"history", "", "list the jobs that have ended, in sessions live or gone",
+            "covey history --session campaign --last 20", takes::json, history_rows, show_history},
+};
+
+}  // namespace
+
+Commands history_commands() { return history_command_rows; }
+
+}  // namespace covey::cli

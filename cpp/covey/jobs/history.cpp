@@ -1,0 +1,221 @@
+#include "covey/jobs/history.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "covey/base/error.hpp"
+#include "covey/base/json.hpp"
+
+namespace covey::jobs {
+namespace {
+
+// The year 9999, so that every time has a date.
+constexpr double last_history_time = 2.534e11;
+
+// The one list of the keys, for writing and for reading.
+template <class Entry, class Visit>
+void visit_history_keys(Entry& entry, Visit visit) {
+    visit("session", entry.session);
+    visit("id", entry.id);
+    visit("name", entry.name);
+    visit("state", entry.state);
+    visit("returncode", entry.returncode);
+    visit("reason", entry.reason);
+    visit("rank", entry.rank);
+    visit("node", entry.node);
+    visit("message", entry.message);
+    visit("size", entry.size);
+    visit("nodes", entry.nodes);
+    visit("attempts", entry.attempts);
+    visit("submitted", entry.submitted);
+    visit("started", entry.started);
+    visit("ended", entry.ended);
+    visit("command", entry.command);
+    visit("cwd", entry.cwd);
+}
+
+Value stored_form(const auto& member) { return member; }
+Value stored_form(const std::vector<std::string>& member) { return list_of(member); }
+template <class Member>
+Value stored_form(const std::optional<Member>& member) {
+    return or_none(member);
+}
+
+// Appends the members and the closing brace.
+std::string close_history_object(std::string text, const HistoryEntry& entry) {
+    visit_history_keys(entry, [&](std::string_view key, const auto& member) {
+        text += text.size() > 1 ? ", \"" : "\"";
+        text += key;
+        text += "\": ";
+        text += to_json(stored_form(member).view());
+    });
+    text += '}';
+    return text;
+}
+
+// Each of these returns whether the value suits the member.
+bool restore(ValueView value, std::string& member) {
+    if (value.type() != ValueType::text) return false;
+    member = value.text();
+    return true;
+}
+
+bool restore(ValueView value, std::int64_t& member) {
+    if (value.type() != ValueType::integer) return false;
+    member = value.integer();
+    return true;
+}
+
+bool restore(ValueView value, double& time) {
+    const bool whole = value.type() == ValueType::integer;  // as jq rewrites 5.0
+    if (!whole && value.type() != ValueType::real) return false;
+    time = whole ? static_cast<double>(value.integer()) : value.real();
+    return time >= 0 && time <= last_history_time;
+}
+
+bool restore(ValueView value, std::vector<std::string>& member) {
+    return value.type() == ValueType::list &&
+           std::ranges::all_of(
+               value.items(), [&](ValueView item) { return restore(item, member.emplace_back()); });
+}
+
+template <class Member>
+bool restore(ValueView value, std::optional<Member>& member) {
+    return value.absent() || value.type() == ValueType::none || restore(value, member.emplace());
+}
+
+ValueView member_named(const std::vector<ValueView>& keys_and_values, std::string_view key) {
+    for (std::size_t at = 0; at < keys_and_values.size(); at += 2) {
+        if (keys_and_values[at].text() == key) return keys_and_values[at + 1];
+    }
+    return {};
+}
+
+struct HistoryLine {
+    std::int64_t version = 0;
+    HistoryEntry entry;  // if the version is ours and there is no damage
+    std::string damage;  // a phrase to follow "line 3"
+};
+
+HistoryLine parse_history_line(std::string_view text) {
+    std::optional<Value> object;
+    try {
+        object = from_json(text, RawBytes::restored);
+    } catch (const Error&) {
+        // Too deep, too large a number or a repeated key: covey writes none of these.
+    }
+    if (!object || object->view().type() != ValueType::dict) {
+        return {.damage = "is not a JSON object in UTF-8"};
+    }
+    const auto members = object->view().items();
+    HistoryLine line;
+    if (!restore(member_named(members, "version"), line.version) || line.version < 1) {
+        return {.damage = "has no valid 'version'"};
+    }
+    if (line.version > history_version) return line;
+    visit_history_keys(line.entry, [&](std::string_view key, auto& member) {
+        if (line.damage.empty() && !restore(member_named(members, key), member)) {
+            line.damage = concat("has no valid '", key, '\'');
+        }
+    });
+    return line;
+}
+
+}  // namespace
+
+HistoryEntry history_entry(std::string_view session, const Status& job, const Spec& spec) {
+    HistoryEntry entry{.session = std::string(session),
+                       .id = job.id,
+                       .name = job.name,
+                       .state = std::string(name_of(job.state)),
+                       .size = job.size,
+                       .attempts = job.attempts,
+                       .submitted = job.submitted,
+                       .started = job.started,
+                       .ended = job.ended.value_or(job.submitted),
+                       .cwd = spec.apps.front().cwd};
+    if (const auto& failure = job.failure) {
+        entry.returncode = failure->returncode;
+        entry.reason = name_of(failure->reason);
+        entry.rank = failure->rank;
+        if (!failure->node.empty()) entry.node = failure->node;
+        entry.message = failure->message;
+    }
+    for (const auto& [node, name] : job.nodes) entry.nodes.push_back(name);
+    for (const auto& app : spec.apps) {
+        if (!entry.command.empty()) entry.command.emplace_back(":");
+        entry.command.insert(entry.command.end(), app.command.begin(), app.command.end());
+    }
+    return entry;
+}
+
+std::string history_json(const HistoryEntry& entry) { return close_history_object("{", entry); }
+
+std::string history_line(const HistoryEntry& entry) {
+    return close_history_object(concat("{\"version\": ", history_version), entry) + '\n';
+}
+
+std::string history_day(double time) {
+    using namespace std::chrono;
+    const year_month_day date{sys_days(floor<days>(duration<double>(time)))};
+    const unsigned month(date.month());
+    const unsigned day(date.day());
+    return concat(int(date.year()), '-', month / 10, month % 10, '-', day / 10, day % 10);
+}
+
+void HistoryParser::add(std::string_view bytes) {
+    while (!bytes.empty()) {
+        // JSON has no bare carriage return inside a string, so one always ends a line.
+        const auto ends_line = [](char byte) { return byte == '\n' || byte == '\r'; };
+        const std::string_view piece(bytes.begin(), std::ranges::find_if(bytes, ends_line));
+        overlong_ = overlong_ || line_.size() + piece.size() > max_history_line_bytes;
+        if (!overlong_) line_ += piece;
+        if (piece.size() == bytes.size()) return;
+        take_line(true);
+        if (bytes[piece.size()] == '\n') ++number_;
+        bytes.remove_prefix(piece.size() + 1);
+    }
+}
+
+void HistoryParser::take_line(bool whole) {
+    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+    std::string_view text = line_;
+    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+    if (!overlong_ && trim(text).empty()) return line_.clear();
+
+    HistoryLine line;
+    if (overlong_) {
+        line.damage = concat("is past the limit of ", max_history_line_bytes / mebibyte, " MiB");
+    } else {
+        line = parse_history_line(text);
+    }
+    if (line.version > history_version) {
+        newest_version_ = std::max(newest_version_, line.version);
+    } else if (line.damage.empty()) {
+        found_(std::move(line.entry));
+    } else if ((whole || overlong_) && damaged_lines_++ == 0) {
+        first_damage_ = concat("line ", number_, ' ', line.damage);
+    }
+    line_.clear();
+    overlong_ = false;
+}
+
+std::vector<std::string> HistoryParser::finish() {
+    take_line(false);
+    std::vector<std::string> problems;
+    if (newest_version_ > history_version) {
+        problems.push_back(concat("its jobs of version ", newest_version_,
+                                  " are left out, since this covey reads version ", history_version,
+                                  "; upgrade covey to see them"));
+    }
+    if (damaged_lines_ == 1) {
+        problems.push_back(first_damage_ + ", so it is left out; mend or remove it");
+    } else if (damaged_lines_ > 1) {
+        problems.push_back(concat(first_damage_, ", so it is left out, with ",
+                                  counted(damaged_lines_ - 1, "more damaged line"),
+                                  "; mend or remove them"));
+    }
+    return problems;
+}
+
+}  // namespace covey::jobs

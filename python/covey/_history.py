@@ -1,0 +1,59 @@
+"""The jobs that have ended, in sessions live or gone."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+
+from covey import _core
+from covey._arguments import text, whole_number
+from covey._session import Session
+from covey._table import Table
+
+_log = logging.getLogger("covey")
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    """A job that has ended.
+
+    `state` is `done`, `failed` or `cancelled`. `reason`, `message`, and the `rank` and `node` to
+    blame are as in `JobFailed`, or `None`. `nodes` are those of the last attempt, and the times are
+    as `time.time()`. Several programs have `":"` between them in `command`.
+    """
+
+    session: str
+    id: int
+    name: str
+    state: str
+    returncode: int
+    reason: str | None
+    rank: int | None
+    node: str | None
+    message: str | None
+    size: int | None
+    nodes: list[str]
+    attempts: int
+    submitted: float
+    started: float | None
+    ended: float
+    command: list[str]
+    cwd: str
+
+
+def history(
+    session: str | Session | None = None, *, last: int | None = None
+) -> Table[HistoryEntry]:
+    """This user's jobs that have ended, newest last. No session need be running.
+
+    `session` keeps only the jobs of sessions with that name, and `last` only the newest so many.
+    What cannot be read is left out, with a warning on the logger `covey`.
+    """
+    name = session.name if isinstance(session, Session) else session
+    rows, problems = _core.read_history(
+        None if name is None else text("session", name),
+        None if last is None else whole_number("last", last, 0),
+    )
+    for problem in problems:
+        _log.warning("%s", problem)
+    return Table(HistoryEntry(*row) for row in rows)
