@@ -53,6 +53,18 @@ py::list places_of(const jobs::Status& status) {
     return places;
 }
 
+py::list command_of(const jobs::Status& status) {
+    py::list words;
+    for (const auto& word : status.command) words.append(system_text(word));
+    return words;
+}
+
+py::list node_names_of(const jobs::Status& status) {
+    py::list names;
+    for (const auto& node : status.nodes) names.append(lossy_text(node.second));
+    return names;
+}
+
 py::list ranks_of(const jobs::Status& status) {
     py::list ranks;
     for (const auto& rank : status.ranks) {
@@ -78,6 +90,8 @@ void register_status(py::module_& module) {
         .def_property_readonly("name", [](const Status& self) { return system_text(self.name); })
         .def_property_readonly("state", [](const Status& self) { return name_of(self.state); })
         .def_property_readonly("failure", &failure_of)
+        .def_property_readonly("command", &command_of)
+        .def_property_readonly("nodes", &node_names_of)
         .def_property_readonly("places", &places_of)
         .def_property_readonly("ranks", &ranks_of);
     module.def("decode_statuses", &decode<std::vector<Status>>);
@@ -92,6 +106,9 @@ void register_status(py::module_& module) {
 void register_output(py::module_& module) {
     module.def("encode_read_output", [](JobId job, std::uint64_t offset, bool wait) {
         return py::bytes(encode(jobs::ReadOutput{job, offset, wait}));
+    });
+    module.def("encode_read_recent_output", [](JobId job) {
+        return py::bytes(encode(jobs::ReadOutput{.job = job, .recent = true}));
     });
     module.def("decode_output_page", [](std::string_view body) {
         const auto page = decode<jobs::OutputPage>(body);
@@ -129,6 +146,10 @@ void register_jobs(py::module_& module) {
     register_output(module);
     module.def("encode_submit", &encode_submit);
     module.def("encode_job", [](JobId job) { return py::bytes(encode(jobs::JobRef{job})); });
+    module.def("encode_jobs", [](const std::vector<JobId>& ids) { return py::bytes(encode(ids)); });
+    module.def("encode_job_filter", [](bool only_running) {
+        return py::bytes(encode(jobs::JobFilter{only_running, true}));
+    });
     module.def("decode_job", [](std::string_view body) { return decode<jobs::JobRef>(body).job; });
     module.def("encode_job_name",
                [](std::string name) { return py::bytes(encode(jobs::JobName{std::move(name)})); });

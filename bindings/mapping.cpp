@@ -91,6 +91,14 @@ void register_mapping(py::module_& module) {
         return py::make_tuple(options.hosts, py::bytes(encode(request)));
     });
     module.def("plan_placement", &plan_placement);
+    module.def("decode_hardware", [](std::string_view body) {
+        py::dict nodes;
+        using Nodes = std::vector<std::pair<std::string, mapping::Hardware>>;
+        for (const auto& [name, hardware] : decode<Nodes>(body)) {
+            nodes[lossy_text(name)] = cores_by_package(hardware);
+        }
+        return nodes;
+    });
 }
 
 }  // namespace covey::bindings

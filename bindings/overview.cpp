@@ -4,6 +4,7 @@
 #include "connection.hpp"
 #include "covey/jobs/overview_calls.hpp"
 #include "covey/names/calls.hpp"
+#include "registry_arguments.hpp"
 #include "topics.hpp"
 #include "values.hpp"
 
@@ -53,9 +54,23 @@ py::tuple name_glimpse(const names::Publication& name) {
         word_for(name.range), name.publisher.job >= first_tool_job, name.publisher.job, name.alive);
 }
 
+py::tuple glance(client::Connection& connection, std::uint8_t scope, py::handle segment,
+                 const py::tuple& tokens, Timeout timeout) {
+    RegistryArguments in;
+    const auto packed = registry::Tokens::pack(in.names(tokens, "the tokens"));
+    const auto body = encode(registry::Command{in.text(segment, "a segment's name"),
+                                               registry::Tokens::trusted(packed),
+                                               registry::Glance{registry::Scope{scope}}});
+    const auto digest = decode<registry::Digest>(
+        call(connection, {ServiceId::registry, registry::Method::execute, body}, timeout));
+    return py::make_tuple(list_of(digest.segments, segment_glimpse), digest.segment_count);
+}
+
 }  // namespace
 
 void register_overview(py::module_& module) {
+    module.attr("DIGEST_ITEM_BYTES") = registry::digest_item_bytes;
+    module.def("glance", &glance);
     module.def("encode_viewer",
                [](StreamId stream) { return py::bytes(encode(jobs::Viewer{stream})); });
     module.def("decode_overview", [](std::string_view body) {

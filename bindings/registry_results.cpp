@@ -39,10 +39,18 @@ py::dict dict_of(const registry::Pairs& pairs) {
     return dict;
 }
 
+// With no row, a table still knows its columns.
+py::list empty_table_of(py::handle row_class) {
+    py::list table = row_classes().table();
+    static const py::handle row_type = interned("_row_type");
+    set_field(table, row_type, row_class);
+    return table;
+}
+
 py::object record_table_of(const std::vector<registry::Record>& records) {
     static const py::handle tokens = interned("tokens");
     static const py::handle values = interned("values");
-    py::list table = row_classes().table();
+    py::list table = empty_table_of(row_classes().record);
     for (const auto& record : records) {
         const auto row = blank_instance(row_classes().record);
         set_field(row, tokens, token_set_of(record.tokens));
@@ -53,7 +61,7 @@ py::object record_table_of(const std::vector<registry::Record>& records) {
 }
 
 py::object watch_table_of(const std::vector<registry::WatchInfo>& watches) {
-    py::list table = row_classes().table();
+    py::list table = empty_table_of(row_classes().watch);
     for (const auto& watch : watches) {
         py::list owners;
         for (const auto owner : watch.owners) owners.append(from_process_name(owner));

@@ -30,10 +30,12 @@ from covey._registry import Batch, Container, Registry, Segment
 from covey._registry_rows import Event, Firing, Record, Watch
 from covey._registry_watches import Subscription, Trigger
 from covey._results import JobFailed, JobResult, RankResult
-from covey._session import Node, Session, run
+from covey._run import run
+from covey._session import Node, Session
 from covey._stacks import Stack
 from covey._submission import App
 from covey._table import Table
+from covey._track import track
 
 __all__ = [
     "ABSENT",
@@ -85,4 +87,5 @@ __all__ = [
     "plan",
     "run",
     "sessions",
+    "track",
 ]

@@ -3,8 +3,10 @@
 import enum
 from typing import Final
 
+from covey._shown import Shown
 
-class Absent(enum.Enum):
+
+class Absent(Shown, enum.Enum):
     """The type of `covey.ABSENT`."""
 
     ABSENT = enum.auto()

@@ -12,11 +12,12 @@ from covey._connection import Connection
 from covey._errors import InvalidArgument
 from covey._names import encode_text
 from covey._session import Session
+from covey._shown import Row
 from covey._table import Table
 
 
-@dataclass(frozen=True, slots=True)
-class SessionInfo:
+@dataclass(frozen=True, slots=True, repr=False)
+class SessionInfo(Row):
     """A live session. `pid` is its head's, and `system` marks that of `covey start --system`."""
 
     name: str
@@ -26,7 +27,7 @@ class SessionInfo:
 
 def sessions() -> Table[SessionInfo]:
     """This user's live sessions on this node, by name."""
-    return Table(SessionInfo(*row) for row in _core.list_sessions())
+    return Table._of(SessionInfo, (SessionInfo(*row) for row in _core.list_sessions()))
 
 
 def attach(

@@ -3,8 +3,10 @@
 import concurrent.futures
 from collections.abc import Iterable
 
+from covey._shown import Shown
 
-class Error(Exception):
+
+class Error(Exception, Shown):
     """The base of every exception that covey raises."""
 
     __module__ = "covey"

@@ -30,6 +30,7 @@ from covey._future import Future, wait_limit
 from covey._job import Job
 from covey._job_calls import Method
 from covey._results import failure_of, result_of
+from covey._shown import Shown
 from covey._submission import Ranks, WorkerOptions
 
 T = TypeVar("T")
@@ -123,7 +124,7 @@ class _Call(Future[T]):
         return _Standing.OVER
 
 
-class Executor(concurrent.futures.Executor):
+class Executor(concurrent.futures.Executor, Shown):
     """Runs functions on warm workers, which are jobs. `Session.executor` makes one."""
 
     def __init__(

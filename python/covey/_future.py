@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from covey._errors import Cancelled, InvalidArgument, Timeout
+from covey._shown import Shown
 
 if TYPE_CHECKING:
     from covey._connection import Connection
@@ -26,7 +27,7 @@ def wait_limit(timeout: float | None) -> float | None:
     return max(timeout, 0.0)
 
 
-class Future(concurrent.futures.Future[T]):
+class Future(concurrent.futures.Future[T], Shown):
     """A `concurrent.futures.Future` that can also be awaited.
 
     Giving up a wait or an `await` cancels nothing. Callbacks run in order on the session's
@@ -71,6 +72,11 @@ class Future(concurrent.futures.Future[T]):
         if not self.done():
             yield from self._until_done().__await__()
         return self.result()
+
+    def __repr__(self) -> str:
+        from covey._views.jobs import future_repr
+
+        return future_repr(self)
 
     async def _until_done(self) -> None:
         import asyncio  # slow to import, and loaded already if we are awaited

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from covey import _core
 from covey._arguments import text, whole_number
 from covey._session import Session
+from covey._shown import Row
 from covey._table import Table
 
 _log = logging.getLogger("covey")
 
 
-@dataclass(frozen=True, slots=True)
-class HistoryEntry:
+@dataclass(frozen=True, slots=True, repr=False)
+class HistoryEntry(Row):
     """A job that has ended.
 
     `state` is `done`, `failed` or `cancelled`. `reason`, `message`, and the `rank` and `node` to
@@ -56,4 +57,4 @@ def history(
     )
     for problem in problems:
         _log.warning("%s", problem)
-    return Table(HistoryEntry(*row) for row in rows)
+    return Table._of(HistoryEntry, (HistoryEntry(*row) for row in rows))

@@ -18,7 +18,8 @@ from covey._errors import Disconnected, Error
 from covey._future import Future
 from covey._job_calls import Method
 from covey._lines import Lines
-from covey._placement import Placement, placement_of
+from covey._output import OutputReader
+from covey._placement import Placement, hardware_of, placement_of
 from covey._results import JobResult, failure_of, result_of
 from covey._stacks import Stack, Stacks
 from covey._table import Table
@@ -27,7 +28,6 @@ State = Literal["queued", "running", "done", "failed", "cancelled"]
 
 # How long a call that promises not to wait gives the head, which needs microseconds.
 _MOMENT_SECONDS = 1.0
-_MAX_KEPT_SPOOL_BYTES = 64 * 2**20
 
 
 class Job(Future[JobResult]):
@@ -95,9 +95,9 @@ class Job(Future[JobResult]):
     @property
     def placement(self) -> Placement | None:
         """Where the ranks of its latest attempt run."""
-        if not (places := status.places if (status := self._status()) else None):
+        if not (places := status.places if (status := self._whole_status()) else None):
             return None
-        return placement_of(places)
+        return placement_of(places, hardware_of(self._link))
 
     def running(self) -> bool:
         return not self.done() and self.state == "running"
@@ -147,7 +147,7 @@ class Job(Future[JobResult]):
         Printed, the table shows ranks with equal stacks together.
         """
         rows = [] if self._final else _core.job_stacks(self._link.core, self._id, timeout)
-        return Stacks(Stack(*row) for row in rows)
+        return Stacks._of(Stack, (Stack(*row) for row in rows))
 
     def __repr__(self) -> str:
         state: str
@@ -159,7 +159,11 @@ class Job(Future[JobResult]):
                 state = _core.JobStatus(answer).state
             except Error:
                 state = "disconnected"
-        return f"<Job {self._id} {self._name!r} {state}>"
+        from covey._views.text import brief, shorten
+
+        failure = self._final.failure if self._final and state == "failed" else None
+        why = f": {shorten(failure[4], 200)}" if failure else ""
+        return f"<Job {self._id} {brief(self._name)} {state}{why}>"
 
     def _subject(self) -> str:
         return f"job {self._id} ({self._name!r})"
@@ -179,6 +183,17 @@ class Job(Future[JobResult]):
                 if self._final is None and (self._link.left_running or not self.done()):
                     raise
         return self._final or self._last_seen
+
+    def _whole_status(self) -> _core.JobStatus | None:
+        """As `_status`, but never without the places and ranks, as one from a listing is."""
+        return self._status()
+
+    def _has_last_word(self) -> bool:
+        """Whether the head could tell no more about it."""
+        return self._final is not None
+
+    def _learn(self, status: _core.JobStatus) -> None:
+        self._last_seen = status
 
     def _kept_output(self, offset: int) -> bytes | None:
         """The spool from `offset` to its end, if the job has ended and that much is here."""
@@ -209,12 +224,15 @@ class Job(Future[JobResult]):
         status, self._chunks = ended
         self._id = status.id
         self._final = status
-        output = _core.OutputCollector()
         if self._chunks or status.output_begin == status.output_end:
+            output = _core.OutputCollector()
             output.add(self._chunks)
             self._resolve(status, output, whole=True)
         else:
-            _OutputFetch(self, status, output).ask(status.output_begin)
+            self._read_output(status)
+
+    def _read_output(self, status: _core.JobStatus) -> None:
+        _OutputFetch(self, status).ask()
 
     def _fail(self, error: Error) -> None:
         # While output is being fetched, the fetch hears of the loss too and resolves the job.
@@ -243,17 +261,16 @@ class Job(Future[JobResult]):
 class _OutputFetch:
     """Reads an ended job's output. If the session goes meanwhile, the result is truncated."""
 
-    def __init__(self, job: Job, status: _core.JobStatus, output: _core.OutputCollector) -> None:
+    def __init__(self, job: Job, status: _core.JobStatus) -> None:
         self._job = job
         self._status = status
-        self._output = output
+        self._reader = OutputReader(status)
         self._number = 0
-        self._pages: list[bytes] = []  # for lines(), once the session has gone
 
-    def ask(self, offset: int) -> None:
+    def ask(self) -> None:
         link = self._job._link
         self._number = link.core.new_id()
-        body = _core.encode_read_output(self._status.id, offset, False)
+        body = self._reader.request()
         try:
             link.route(self._number, self)
             link.core.start(self._number, Service.JOBS, Method.READ_OUTPUT, body, None)
@@ -263,16 +280,12 @@ class _OutputFetch:
 
     def _receive(self, body: bytes) -> None:
         self._job._link.close_stream(self._number)
-        chunks, offset, last = _core.decode_output_page(body)
-        self._output.add(chunks)
-        if self._status.output_end - self._status.output_begin <= _MAX_KEPT_SPOOL_BYTES:
-            self._pages.append(chunks)
-        if last or not chunks:
-            if offset >= self._status.output_end:
-                self._job._chunks = b"".join(self._pages)
-            self._job._resolve(self._status, self._output, whole=offset >= self._status.output_end)
+        self._reader.add(body)
+        if self._reader.over:
+            self._job._chunks = self._reader.kept()
+            self._job._resolve(self._status, self._reader.output, whole=self._reader.whole)
         else:
-            self.ask(offset)
+            self.ask()
 
     def _fail(self, _: Error) -> None:
-        self._job._resolve(self._status, self._output, whole=False)
+        self._job._resolve(self._status, self._reader.output, whole=False)

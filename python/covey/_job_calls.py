@@ -21,3 +21,5 @@ class Method(enum.IntEnum):
     NODES = 12
     DRAIN = 13
     STOP = 14
+    HARDWARE = 16
+    STATUSES = 17

@@ -9,13 +9,14 @@ from covey import _core
 from covey._connection import Service
 from covey._errors import Disconnected
 from covey._job_calls import Method
+from covey._shown import Shown
 
 if TYPE_CHECKING:
     from covey._future import Future
     from covey._job import Job
 
 
-class Line(str):
+class Line(str, Shown):
     """One line of output without its newline, with the `rank` and `stream` that wrote it."""
 
     __slots__ = ("rank", "stream")
@@ -33,7 +34,7 @@ class Line(str):
         return type(self), (str(self), self.rank, self.stream)
 
 
-class Lines:
+class Lines(Shown):
     """An iterator, plain or async. After a `Timeout` or an interrupt it goes on where it was."""
 
     def __init__(self, job: Job, end: int | None, timeout: float | None) -> None:
@@ -76,6 +77,9 @@ class Lines:
         if not self._ready:
             raise StopAsyncIteration
         return self._pop()
+
+    def __repr__(self) -> str:
+        return f"<covey.Lines of job {self._job.id}; iterate over it to read them>"
 
     def _needs_page(self) -> bool:
         return not self._ready and not self._over

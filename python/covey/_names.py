@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from covey import _core
 from covey._errors import InvalidArgument
 from covey._process_name import ProcessName
+from covey._shown import Row, Shown
 from covey._table import Table
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ Persistence = Literal["first_read", "proc", "app", "session", "indef"]
 _log = logging.getLogger("covey")
 
 
-@dataclass(frozen=True, slots=True)
-class Publication:
+@dataclass(frozen=True, slots=True, repr=False)
+class Publication(Row):
     """A published name. `alive` is whether its publisher runs, or `None` on another machine."""
 
     name: str
@@ -50,7 +51,7 @@ def _optional_range(range: Range | None) -> bytes | None:
     return None if range is None else encode_text(range, "range")
 
 
-class Names:
+class Names(Shown):
     """One directory for Python, `covey names` and MPI programs: `session.names` or `me.names`."""
 
     def __init__(self, connection: Connection) -> None:
@@ -126,7 +127,7 @@ class Names:
         rows, problems = _core.list_names(self._connection.core, timeout)
         for problem in problems:
             _log.warning("%s", problem)
-        return Table(
+        publications = (
             Publication(
                 _decode(name),
                 data if binary else _decode(data),
@@ -137,6 +138,7 @@ class Names:
             )
             for name, data, binary, range, persistence, job, rank, alive in rows
         )
+        return Table._of(Publication, publications)
 
     def __repr__(self) -> str:
         if not self._connection.has_server:

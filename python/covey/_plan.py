@@ -56,6 +56,4 @@ def plan(
         _submission.host_options(hosts, hostfile, slots),
         b"" if topology is None else word("topology", topology),
     )
-    planned = placement_of(rows)
-    planned._packages = packages
-    return planned
+    return placement_of(rows, {row[1]: packages for row in rows})

@@ -8,10 +8,11 @@ from typing import ClassVar
 
 from covey import _core
 from covey._errors import InvalidArgument
+from covey._shown import Shown
 
 
 @dataclass(frozen=True, order=True, slots=True)
-class ProcessName:
+class ProcessName(Shown):
     """A job and a rank, ordered by job and then by rank.
 
     Either may be the wildcard `ANY`, which only `matches` treats specially, or `INVALID`.

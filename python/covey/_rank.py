@@ -17,6 +17,7 @@ from covey._errors import Disconnected, Error, InvalidArgument, NotFound, Timeou
 from covey._future import wait_limit
 from covey._process_name import ProcessName
 from covey._session import Session
+from covey._shown import Shown
 from covey._stacks import arm_stack_dump
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from covey._registry import Registry
 
 
-class Rank:
+class Rank(Shown):
     """This process, as one rank of a job. `covey.init()` gives it."""
 
     job: int
@@ -140,7 +141,9 @@ class Rank:
         os._exit(returncode if returncode % 256 or not returncode else 1)
 
     def __repr__(self) -> str:
-        return f"<Rank {self.rank} of {self.size} in job {self.job} on {self.hostname}>"
+        from covey._views.text import shorten
+
+        return f"<Rank {self.rank} of {self.size} in job {self.job} on {shorten(self.hostname)}>"
 
     def _identify(self) -> _core._Identity:
         return _core.peer_identify(self._link.core)

@@ -14,12 +14,17 @@ from covey._registry_modes import Direct, Mode, Pipelined, Recorded
 from covey._registry_operations import ContainerOperations, SegmentOperations
 from covey._registry_rows import Record, Watch
 from covey._registry_watches import Subscription, Trigger
+from covey._shown import Shown
 from covey._table import Table
 
 Done = TypeVar("Done")
 Watches = TypeVar("Watches")
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from covey._views.key_plot import KeyPlot
+
     _NativeABC = abc.ABCMeta
 else:
 
@@ -30,6 +35,7 @@ else:
 class Container(
     ContainerOperations[None, Any, bool, dict[str, Any], Trigger],
     MutableMapping[str, Any],
+    Shown,
     metaclass=_NativeABC,
 ):
     """The pairs under one set of tokens. It exists while it has a key.
@@ -54,6 +60,21 @@ class Container(
         """The values as they are now."""
         return self.copy().values()
 
+    def plot(self, key: str, *, ax: Axes | None = None, max_points: int = 2000) -> KeyPlot:
+        """Plot a number from now on, as it changes, until `stop()` or the end of a `with` block.
+
+        A segment has a line for each container with that key. Past `max_points` a line is thinned,
+        and keeps its peaks. In a notebook the picture appears at once and renews itself.
+        """
+        from covey._views.key_plot import KeyPlot
+
+        return KeyPlot(self, key, ax, max_points)
+
+    def __repr__(self) -> str:
+        from covey._views.registry import container_repr
+
+        return container_repr(self)
+
 
 class Segment(Container, SegmentOperations[int, Table[Record], Subscription]):
     """A named set of containers, which is also its own container with no tokens."""
@@ -66,7 +87,8 @@ class Segment(Container, SegmentOperations[int, Table[Record], Subscription]):
 class PendingContainer(
     ContainerOperations[
         Future[None], Future[Any], Future[bool], Future[dict[str, Any]], Future[Trigger]
-    ]
+    ],
+    Shown,
 ):
     """A container of `registry.nowait` or of a batch: its methods give futures."""
 
@@ -83,7 +105,7 @@ class PendingSegment(
         return PendingContainer(self._mode, self._segment, tokens)
 
 
-class _RegistryOperations(Generic[Done, Watches]):
+class _RegistryOperations(Shown, Generic[Done, Watches]):
     _mode: Mode
 
     def _access(self, segment: str = "") -> _core.Access:
@@ -127,6 +149,9 @@ class PendingRegistry(_RegistryOperations[Future[None], Future[Table[Watch]]]):
     def __getitem__(self, segment: str) -> PendingSegment:
         return PendingSegment(self._mode, segment)
 
+    def __repr__(self) -> str:
+        return "<covey.Registry.nowait: its methods give futures>"
+
 
 class Batch(PendingRegistry):
     """Commands that are applied when the `with` block ends: all or nothing, at one revision.
@@ -160,6 +185,11 @@ class Batch(PendingRegistry):
             self._mode.send(self._timeout)
         else:
             self._mode.discard()
+
+    def __repr__(self) -> str:
+        from covey._views.registry import batch_repr
+
+        return batch_repr(self)
 
 
 class Registry(_RegistryOperations[None, Table[Watch]]):
@@ -201,9 +231,9 @@ class Registry(_RegistryOperations[None, Table[Watch]]):
         return True
 
     def __repr__(self) -> str:
-        connection = self._mode.connection
-        where = f"of {connection.core.session!r}" if connection.has_server else "in this process"
-        return f"<covey.Registry {where}>"
+        from covey._views.registry import registry_repr
+
+        return registry_repr(self)
 
     @property
     def revision(self) -> int:

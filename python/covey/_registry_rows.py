@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from covey._process_name import ProcessName
+from covey._shown import Row
 from covey._table import Table
 
 __all__ = ["Event", "EventKind", "Firing", "Record", "Table", "Watch"]
@@ -11,16 +12,16 @@ __all__ = ["Event", "EventKind", "Firing", "Record", "Table", "Watch"]
 EventKind = Literal["add", "change", "delete", "existing"]
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+@dataclass(frozen=True, slots=True, repr=False)
+class Record(Row):
     """A container that a query matched, with the keys that it asked for."""
 
     tokens: frozenset[str]
     values: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+@dataclass(frozen=True, slots=True, repr=False)
+class Event(Row):
     """What happened to one key. A `value` or an `old` value that is missing is `covey.ABSENT`."""
 
     kind: EventKind
@@ -31,8 +32,8 @@ class Event:
     revision: int
 
 
-@dataclass(frozen=True, slots=True)
-class Firing:
+@dataclass(frozen=True, slots=True, repr=False)
+class Firing(Row):
     """A trigger's counters and its snapshot, if it has one, as they were at `revision`."""
 
     revision: int
@@ -40,8 +41,8 @@ class Firing:
     records: Table[Record] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Watch:
+@dataclass(frozen=True, slots=True, repr=False)
+class Watch(Row):
     """A subscription or a trigger. `owners` has the process of each handle on it."""
 
     id: int

@@ -19,6 +19,7 @@ from covey._errors import Cancelled, Disconnected, Error, InvalidArgument, Overf
 from covey._future import Future
 from covey._registry_modes import CREDIT, EXECUTE, READ, Mode
 from covey._registry_rows import Event, Firing
+from covey._shown import Shown
 
 # A callback that was about to start when its watch was cancelled gets this long to do so.
 _STARTING_SECONDS = 0.25
@@ -42,6 +43,7 @@ class Listener:
         # Credit is given ahead, so that the head never takes the callback for slower than it is.
         self._notices_ahead = self._bytes_ahead = 0
         self._stopped = False
+        self.overflowed = False
         self._calling = threading.RLock()
         self.only: Future[Firing] | None = Future(self._connection) if once else None
         self._connection.route(stream, self)
@@ -62,6 +64,7 @@ class Listener:
         if isinstance(error, Cancelled):
             self.stop()
         elif isinstance(error, Overflow):
+            self.overflowed = True
             self._listeners.pop(self._stream, None)
             _log.error("the callback %r has fallen behind: %s", self._callback, error)
         self._settle(error)
@@ -109,7 +112,7 @@ class Listener:
             self._calling.release()
 
 
-class _Handle(_core.NoticeReader):
+class _Handle(_core.NoticeReader, Shown):
     id: int
     """The same for all who share the watch."""
     name: str | None
@@ -148,8 +151,9 @@ class _Handle(_core.NoticeReader):
             self.cancel()
 
     def __repr__(self) -> str:
-        name = "" if self.name is None else f" {self.name!r}"
-        return f"<covey.{type(self).__name__} {self.id}{name}>"
+        from covey._views.registry import watch_repr
+
+        return watch_repr(self)
 
     def _register(
         self,

@@ -2,33 +2,21 @@
 
 from __future__ import annotations
 
-import reprlib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from covey import _core
 from covey._errors import Error
+from covey._shown import Row
 from covey._table import Table
 
 # How much of a failed rank's stderr a traceback shows.
 STDERR_TAIL_LINES = 20
 STDERR_TAIL_CHARACTERS = 4000
 
-_brief = reprlib.Repr()
-_brief.maxstring = 200
-
-
-def _brief_repr(result: JobResult | RankResult) -> str:
-    shown = (
-        f"{each.name}={_brief.repr(getattr(result, each.name))}"
-        for each in fields(result)
-        if each.repr
-    )
-    return f"{type(result).__name__}({', '.join(shown)})"
-
 
 @dataclass(frozen=True, slots=True, repr=False)
-class RankResult:
+class RankResult(Row):
     """How one rank ended. `cpu_time` is in seconds and `peak_memory` in bytes.
 
     A rank killed by a signal has that `signal`, and 128 more as its `returncode`, which is `None`
@@ -44,11 +32,9 @@ class RankResult:
     cpu_time: float
     peak_memory: int
 
-    __repr__ = _brief_repr
-
 
 @dataclass(frozen=True, slots=True, repr=False)
-class JobResult:
+class JobResult(Row):
     """A job's last attempt. Output is joined in rank order, and outlives the session.
 
     Text is UTF-8 with errors replaced; `stdout_bytes` and `stderr_bytes` are exact. Past 64 MiB in
@@ -63,8 +49,6 @@ class JobResult:
     stdout_bytes: bytes = field(default=b"", repr=False)
     stderr_bytes: bytes = field(default=b"", repr=False)
     truncated: bool = False
-
-    __repr__ = _brief_repr
 
 
 class JobFailed(Error):
@@ -116,6 +100,8 @@ def result_of(status: _core.JobStatus, output: _core.OutputCollector, *, whole: 
             zip(status.places, status.ranks, strict=False)
         )
     )
+    if not ranks:
+        ranks._row_type = RankResult
     failure = status.failure
     return JobResult(
         0 if failure is None else failure[1],

@@ -7,13 +7,12 @@ import contextlib
 import os
 import signal
 import time
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import Literal, Never, Self, Unpack
+from typing import TYPE_CHECKING, Literal, Never, Self, Unpack
 
 from covey import _core, _submission
 from covey._arguments import (
@@ -30,11 +29,13 @@ from covey._errors import Disconnected, InvalidArgument, NotFound, Timeout
 from covey._executor import Executor
 from covey._future import wait_limit
 from covey._job import Job
+from covey._job_book import JobBook, list_jobs
 from covey._job_calls import Method
 from covey._names import Names
 from covey._placement import Place
 from covey._registry import Registry
 from covey._results import JobResult
+from covey._shown import Row, Shown
 from covey._submission import (
     Command,
     Mpi,
@@ -47,13 +48,18 @@ from covey._submission import (
 )
 from covey._table import Table
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from covey._views.dashboard import Dashboard
+
 Launcher = Literal["auto", "local", "ssh", "slurm"]
 
-_SUBMIT_OPTIONS = tuple(SubmitOptions.__annotations__)
+SUBMIT_OPTIONS = tuple(SubmitOptions.__annotations__)
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+@dataclass(frozen=True, slots=True, repr=False)
+class Node(Row):
     """A machine of a session. `max_slots` is 0 if it has no limit; `state` is `up` or `lost`."""
 
     name: str
@@ -74,7 +80,7 @@ class _Deadline:
         return None if self._when is None else max(self._when - time.monotonic(), 0.0)
 
 
-class Session:
+class Session(Shown):
     """This machine, the batch allocation around it, or the given hosts, with a queue of jobs.
 
     `hosts` is a list of `"name"` or `"name:slots"`, and `slots` sets each node's. The session lasts
@@ -118,10 +124,8 @@ class Session:
         self._closed = False
         self._stopping = False
         self._submitted = 0
-        self._unresolved: set[Job] = set()
+        self._book = JobBook(connection)
         self._executors: set[Executor] = set()  # until their workers are gone
-        # A job that has resolved is kept, with its output, only as long as the user keeps it.
-        self._jobs: weakref.WeakValueDictionary[int, Job] = weakref.WeakValueDictionary()
 
     @property
     def name(self) -> str:
@@ -157,15 +161,16 @@ class Session:
     @property
     def nodes(self) -> Table[Node]:
         if not self._link.has_server:
-            return Table()
-        return Table(Node(*row) for row in _core.decode_nodes(self._call(Method.NODES)))
+            return Table._of(Node)
+        return Table._of(Node, (Node(*row) for row in _core.decode_nodes(self._call(Method.NODES))))
 
     @property
     def jobs(self) -> Table[Job]:
-        """Every job of the session, whoever submitted it, oldest first."""
-        if not self._link.has_server:
-            return Table()
-        return self._jobs_of(_core.decode_statuses(self._call(Method.LIST)))
+        """Every job of the session, whoever submitted it, oldest first.
+
+        Results are fetched when they are asked for, or at the latest as this handle closes.
+        """
+        return self._book.all() if self._link.has_server else Table._of(Job)
 
     def job(self, id_or_name: int | str) -> Job:
         """The job with that id, or the newest with that name. Raises `NotFound`."""
@@ -175,7 +180,7 @@ class Session:
             raise NotFound(f"there is no job {id_or_name}")
         else:
             answer = self._call(Method.STATUS, _core.encode_job(id_or_name))
-        return self._jobs_of([_core.JobStatus(answer)])[0]
+        return self._book.one(_core.JobStatus(answer))
 
     def submit(
         self,
@@ -223,7 +228,7 @@ class Session:
         - `on_failure="continue"` lets the other ranks run on when one fails.
         """
         if unknown:
-            refuse_unknown(unknown, _SUBMIT_OPTIONS)
+            refuse_unknown(unknown, SUBMIT_OPTIONS)
         if self._stopping:
             raise Disconnected(f"session {self.name!r} has been stopped")
         apps = _submission.apps_of(command, ranks)
@@ -245,7 +250,7 @@ class Session:
         job = Job(
             self._link,
             name or os.fsdecode(programs[0][0][0].rpartition(b"/")[2]),
-            self._unresolved,
+            self._book.unresolved,
         )
         body = _core.encode_submit(
             job._stream,
@@ -268,7 +273,7 @@ class Session:
         except BaseException:
             job._stop_listening()
             raise
-        self._jobs[job._id] = job
+        self._book.held[job._id] = job
         self._submitted += 1
         return job
 
@@ -307,6 +312,12 @@ class Session:
 
         return Dashboard(self._link)
 
+    def timeline(self, ax: Axes | None = None) -> Axes:
+        """Draw a named bar for each job that has started, coloured by its state."""
+        from covey._views.timeline import draw_timeline
+
+        return draw_timeline(self, ax)
+
     def progress(self) -> int:
         """Run the pending callbacks, for `attach(async_progress=False)`, and count them."""
         return self._link.progress()
@@ -320,7 +331,10 @@ class Session:
         if self._link.inherited or self._closed:
             return
         if not self._link.owns_head:
-            self._leave()
+            try:
+                self._book.rescue_results()
+            finally:
+                self._leave()
             return
         deadline = _Deadline(timeout)
         try:
@@ -346,6 +360,9 @@ class Session:
         try:
             with contextlib.suppress(Disconnected):
                 self._collect_jobs(deadline)
+                self._book.rescue_results()
+                if not self._private:
+                    self._book.keep_listing(deadline.left())
                 self._link.send(Service.JOBS, Method.STOP, b"")
             self._link.await_hang_up(deadline.left())
         except Timeout:
@@ -373,8 +390,9 @@ class Session:
             self.close()
 
     def __repr__(self) -> str:
-        what = f"{self.name!r} pid {self.pid}" if self._link.has_server else "with no server"
-        return f"<Session {what}{', closed' if self._closed else ''}>"
+        from covey._views.sessions import session_repr
+
+        return session_repr(self)
 
     def _call(self, method: Method, body: bytes = b"") -> bytes:
         return self._link.core.call(Service.JOBS, method, body, None)
@@ -391,22 +409,6 @@ class Session:
             ids.append(job.id)
         return ids
 
-    def _jobs_of(self, statuses: list[_core.JobStatus]) -> Table[Job]:
-        jobs: Table[Job] = Table()
-        for status in statuses:
-            if (job := self._jobs.get(status.id)) is None:
-                job = Job(self._link, status.name, self._unresolved)
-                job._id = status.id
-                job._listen()
-                watch = _core.encode_job_watch(status.id, job._stream)
-                self._link.send(Service.JOBS, Method.WATCH, watch)
-                job = self._jobs.setdefault(status.id, job)
-            jobs.append(job)
-        for job, status in zip(jobs, statuses, strict=True):
-            if status.ended is not None and not job.done():
-                concurrent.futures.wait([job])
-        return jobs
-
     def _drain(self, deadline: _Deadline) -> None:
         """Wait until no job is left, counting those that callbacks submit."""
         with contextlib.suppress(Disconnected):
@@ -417,7 +419,9 @@ class Session:
                 for executor in executors:
                     executor.shutdown(wait=False)
                 self._link.start(Service.JOBS, Method.DRAIN, b"", bytes, deadline.left()).result()
-                self._await_jobs([job for job in list(self._unresolved) if job._final], deadline)
+                self._await_jobs(
+                    [job for job in list(self._book.unresolved) if job._final], deadline
+                )
                 for executor in executors:
                     executor.shutdown(timeout=deadline.left())
                 self._link.catch_up(deadline.left())
@@ -425,11 +429,11 @@ class Session:
 
     def _collect_jobs(self, deadline: _Deadline) -> None:
         """End every job while the head is still there to give this handle's their output."""
-        jobs = [job for job in list(self._unresolved) if job.id]
+        jobs = [job for job in list(self._book.unresolved) if job.id]
         executors = list(self._executors)
         listing = b""
         if jobs or executors:
-            listing = self._link.call(Service.JOBS, Method.LIST, b"", deadline.left())
+            listing = list_jobs(self._link, timeout=deadline.left())
         # The newest first, so that no queued job starts in the slots of a terminated one.
         for status in reversed(_core.decode_statuses(listing)):
             if status.ended is not None:
@@ -462,48 +466,3 @@ class Session:
             with Session._over(Connection(core)) as again:
                 if again.pid == self.pid:
                     again.stop(timeout=timeout)
-
-
-class _PrivateSession(Session):
-    _private = True
-    _given: tuple[list[bytes], bytes, int | None]
-
-    def _fitted(self, request: bytes) -> bytes:
-        return _core.fit_session_to_job(request, self._given)[1]
-
-
-def run(
-    command: Command,
-    *,
-    hostfile: StrPath | None = None,
-    slots: int | None = None,
-    launcher: Launcher = "auto",
-    **options: Unpack[SubmitOptions],
-) -> JobResult:
-    """Run one job in a session of its own, placed and bound as `covey run` would.
-
-    It takes the options of `Session` and of `Session.submit`; `hosts` is the session's and `name`
-    the job's. More ranks than this machine's cores run unbound, unless `oversubscribe=False` is
-    given. Raises `JobFailed`.
-    """
-    for option in ("hold", "detach"):
-        if options.pop(option, False):  # type: ignore[misc]
-            raise InvalidArgument(f"covey.run waits for its job; for {option}, use a Session")
-    if not options.keys() <= set(_SUBMIT_OPTIONS):
-        refuse_unknown(options, (*_SUBMIT_OPTIONS, "hostfile", "slots", "launcher"))
-    hosts = options.pop("hosts", None)
-    given = _submission.host_options(hosts, hostfile, slots)
-    # Apps, a rankfile or a placement may name the hosts instead.
-    request = _submission.request_of(
-        _submission.apps_of(command, options.get("ranks", 1)),
-        alone=True,
-        cpus_per_rank=options.get("cpus_per_rank", 1),
-        map_by=options.get("map_by"),
-        placement=options.get("placement"),
-    )
-    hosts = _core.fit_session_to_job(request, given)[0] or None
-    with _PrivateSession(hosts=hosts, hostfile=hostfile, slots=slots, launcher=launcher) as session:
-        session._given = given
-        if options.get("oversubscribe") is False:
-            session._unless_oversubscribed = False
-        return session.run(command, **options)

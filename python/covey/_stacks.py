@@ -12,11 +12,12 @@ from types import FrameType
 
 from covey import _core
 from covey._errors import Error
+from covey._shown import Row
 from covey._table import Table
 
 
-@dataclass(frozen=True, slots=True)
-class Stack:
+@dataclass(frozen=True, slots=True, repr=False)
+class Stack(Row):
     """The stacks of one rank's threads. `pid` is `None` until the rank has started."""
 
     rank: int
@@ -28,14 +29,14 @@ class Stack:
 class Stacks(Table[Stack]):
     """Shows ranks with equal stacks together, so that the odd one stands out."""
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         rows = [(stack.rank, stack.node, stack.pid or 0, stack.text) for stack in self]
         return _core.group_stacks(rows).rstrip() or "[]"
 
-    def _repr_html_(self) -> str:
-        import html  # only a notebook pays for it
+    def __repr__(self) -> str:
+        from covey._views.jobs import stack_lines
 
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return "\n".join(stack_lines(str(self)))
 
 
 def arm_stack_dump(rank: int) -> None:

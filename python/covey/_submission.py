@@ -22,6 +22,7 @@ from covey._arguments import (
 )
 from covey._errors import InvalidArgument
 from covey._placement import Place
+from covey._shown import Row
 
 if TYPE_CHECKING:
     from covey._job import Job
@@ -37,8 +38,8 @@ MPI_CHOICES = ("auto", "pmix", "pmi", "none")  # as covey::jobs::Mpi
 _NO_INPUT, _BYTES_INPUT, _FILE_INPUT = range(3)  # as covey::jobs::InputKind
 
 
-@dataclass(frozen=True, slots=True)
-class App:
+@dataclass(frozen=True, slots=True, repr=False)
+class App(Row):
     """One program of a job that has several. Their ranks are numbered in order, in one world.
 
     `env` adds to the job's, `cwd` starts from the job's, and `hosts` replaces the job's.

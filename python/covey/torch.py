@@ -18,6 +18,7 @@ from covey._errors import Conflict, InvalidArgument, Timeout
 from covey._rank import init
 from covey._registry import Batch, Container
 from covey._registry_modes import Recorded
+from covey._shown import Shown
 
 __all__ = ["Store"]
 
@@ -31,7 +32,7 @@ class _StoreTimeout(Timeout, DistStoreError):
     """A `covey.Timeout` for which torch's own stores raise `DistStoreError`."""
 
 
-class Store(TorchStore):
+class Store(TorchStore, Shown):
     """Keeps torch's keys in a container, as `bytes`, and its counters as `int`.
 
     By default the container is private to this attempt of the job, or in an executor to this

@@ -36,6 +36,9 @@ struct Job {
     std::unique_ptr<jobs::Spec> spec;  // without its environment
     std::shared_ptr<const std::string> environment;
     std::unique_ptr<Run> run;
+    // Where two chunks near the end of its spool begin, since a reader cannot find one by itself.
+    std::uint64_t older_mark = 0;
+    std::uint64_t newer_mark = 0;
 
     [[nodiscard]] JobId id() const { return status.id; }
     [[nodiscard]] bool ended() const { return status.ended.has_value(); }

@@ -1,6 +1,8 @@
 #include "covey/control/job_output.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace covey::control {
 namespace {
@@ -62,6 +64,9 @@ void JobOutput::spool(Job& job, const jobs::Chunk& chunk) {
     const auto offset = job.status.output_end;
     effects_.write_spool(job.id(), offset, record);
     job.status.output_end += record.size();
+    if (job.status.output_end - job.newer_mark >= recent_output_bytes) {
+        job.older_mark = std::exchange(job.newer_mark, job.status.output_end);
+    }
     wake_readers(job, offset);
 }
 
@@ -88,7 +93,9 @@ void JobOutput::read(const Call& call, const jobs::ReadOutput& request) {
     if (request.offset > job.status.output_end) {
         fail(Code::invalid_argument, "job ", job.id(), " has no output at ", request.offset);
     }
-    if (request.wait && request.offset == job.status.output_end && !job.ended()) {
+    if (request.recent) {
+        answer(call, job, std::max(job.older_mark, job.status.output_begin));
+    } else if (request.wait && request.offset == job.status.output_end && !job.ended()) {
         readers_.hold(job.id(), call);
     } else {
         answer(call, job, request.offset);

@@ -17,6 +17,7 @@ namespace covey::control {
 
 inline constexpr std::size_t output_page_bytes = mebibyte;  // more than any chunk
 inline constexpr std::size_t inline_output_bytes = 64 * kibibyte;
+inline constexpr std::size_t recent_output_bytes = 16 * kibibyte;  // at least, if there are so many
 
 // Where a client listens for a job's events.
 struct Audience {

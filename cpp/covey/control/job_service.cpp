@@ -14,16 +14,32 @@ jobs::Signal decode_signal(std::string_view body) {
     return signal;
 }
 
-std::string encode_listing(JobTable& table) {
+std::string encode_listing(JobTable& table, jobs::JobFilter filter) {
     std::string bytes;
     for (const Job& job : table.all()) {
+        if (filter.only_running && job.status.state != jobs::State::running) continue;
         auto brief = job.status;
+        if (filter.without_commands) brief.command.clear();
         brief.placement.clear();
         brief.nodes.clear();
         brief.ranks.clear();
         wire::append_frame(bytes, brief);
     }
     return bytes;
+}
+
+std::string encode_statuses(JobTable& table, const std::vector<JobId>& ids) {
+    std::string bytes;
+    for (const JobId id : ids) wire::append_frame(bytes, table.at(id).status);
+    return bytes;
+}
+
+std::string encode_hardware(const mapping::Cluster& cluster) {
+    std::vector<std::pair<std::string, mapping::Hardware>> nodes;
+    for (NodeId id = 0; const auto& node : cluster.nodes()) {
+        nodes.emplace_back(node.name, cluster.hardware(id++));
+    }
+    return encode(nodes);
 }
 
 }  // namespace
@@ -59,7 +75,10 @@ std::string JobService::answer_at_once(jobs::Method method, std::string_view bod
         case jobs::Method::status: return encode(named_job().status);
         case jobs::Method::find:
             return encode(table.newest_named(decode<jobs::JobName>(body).name).status);
-        case jobs::Method::list: return encode_listing(table);
+        case jobs::Method::list: return encode_listing(table, decode<jobs::JobFilter>(body));
+        case jobs::Method::statuses:
+            return encode_statuses(table, decode<std::vector<JobId>>(body));
+        case jobs::Method::hardware: return encode_hardware(scheduler_.cluster());
         case jobs::Method::nodes: return encode(statuses_of(scheduler_.cluster()));
         case jobs::Method::cancel:
             scheduler_.cancel(named_job());

@@ -18,7 +18,7 @@ enum class Method : std::uint8_t {
     watch,         // Watch -> Status. Ended follows on the stream, at once if the job is over
     status,        // JobRef -> Status
     find,          // JobName -> Status of the newest job so named
-    list,          // Nothing -> vector<Status>, oldest first
+    list,          // JobFilter -> vector<Status>, oldest first
     release,       // JobRef -> Nothing
     cancel,        // JobRef -> Status, which is cancelled unless the job had started
     terminate,     // Signal -> Nothing. Cancels, or sends the signal and, after the grace, SIGKILL
@@ -30,6 +30,8 @@ enum class Method : std::uint8_t {
     drain,         // Nothing -> Nothing. Cancels held jobs, and answers when no job is left
     stop,          // Nothing -> Nothing. Terminates every job; the head exits when they have ended
     stacks,        // JobRef -> vector<Stack>, by rank; empty unless it is running
+    hardware,      // Nothing -> vector<pair<string, mapping::Hardware>>, with the nodes' names
+    statuses,      // vector<JobId> -> vector<Status>, whole, unlike those of a listing
 };
 
 struct JobRef {
@@ -40,6 +42,12 @@ struct JobRef {
 struct JobName {
     std::string name;
     COVEY_FIELDS(name)
+};
+
+struct JobFilter {
+    bool only_running = false;
+    bool without_commands = false;
+    COVEY_FIELDS(only_running, without_commands)
 };
 
 struct Submit {
@@ -76,7 +84,8 @@ struct ReadOutput {
     JobId job = 0;
     std::uint64_t offset = 0;  // 0, Status::output_begin or OutputPage::next
     bool wait = false;         // until there is more, or the job has ended
-    COVEY_FIELDS(job, offset, wait)
+    bool recent = false;       // begin near the end of the latest attempt instead
+    COVEY_FIELDS(job, offset, wait, recent)
 };
 
 struct OutputPage {

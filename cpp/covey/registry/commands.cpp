@@ -2,6 +2,7 @@
 
 #include "covey/base/codec.hpp"
 #include "covey/registry/arithmetic.hpp"
+#include "covey/registry/digest.hpp"
 #include "covey/registry/editor.hpp"
 #include "covey/registry/selection.hpp"
 #include "covey/registry/service.hpp"
@@ -210,6 +211,10 @@ private:
         } else {
             give_message(watches_.list());
         }
+    }
+
+    void run(const Glance& glance) {
+        give_message(glance_at(store_, glance.scope, segment_, tokens_));
     }
 
     Store& store_;

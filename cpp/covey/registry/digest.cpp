@@ -1,6 +1,7 @@
 #include "covey/registry/digest.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "covey/base/text.hpp"
 #include "covey/registry/service.hpp"
@@ -8,6 +9,11 @@
 
 namespace covey::registry {
 namespace {
+
+struct DigestDetail {
+    std::size_t keys = digest_keys;
+    std::size_t candidates = digest_candidates;
+};
 
 // Never cut in the middle of a UTF-8 character.
 std::string start_of(std::string_view text) {
@@ -44,25 +50,27 @@ DigestPair digest_pair(const Entry& entry) {
     return pair;
 }
 
-DigestContainer digest_container(const Container& container) {
+DigestContainer digest_container(const Container& container, DigestDetail detail) {
     const auto tokens = container.tokens().list();
     const auto& entries = container.entries();
     DigestContainer digest{.token_count = tokens.size(), .key_count = entries.size()};
     for (std::size_t at = 0; at < std::min(tokens.size(), digest_keys); ++at) {
         digest.tokens.push_back(start_of(tokens[at]));
     }
-    std::vector<const Entry*> shown(std::min(entries.size(), digest_candidates));
+    std::vector<const Entry*> shown(std::min(entries.size(), detail.candidates));
     for (std::size_t at = 0; at < shown.size(); ++at) shown[at] = &entries[at];
-    keep_first(shown, digest_keys, [](const Entry& entry) { return entry.key(); });
+    keep_first(shown, detail.keys, [](const Entry& entry) { return entry.key(); });
     for (const Entry* entry : shown) digest.pairs.push_back(digest_pair(*entry));
     return digest;
 }
 
-DigestSegment digest_segment(const Segment& segment, std::size_t containers) {
+DigestSegment digest_segment(const Segment& segment, std::size_t containers,
+                             DigestDetail detail = {}) {
     DigestSegment digest{.name = start_of(segment.name()), .container_count = segment.size()};
-    auto shown = segment.some(digest_candidates);
+    auto shown = segment.some(detail.candidates);
     keep_first(shown, containers, [](const Container& container) { return container.tokens(); });
-    for (const Container* each : shown) digest.containers.push_back(digest_container(*each));
+    for (const Container* each : shown)
+        digest.containers.push_back(digest_container(*each, detail));
     return digest;
 }
 
@@ -86,6 +94,26 @@ Digest digest_of(const Store& store) {
             digest.segments.emplace_back(digest_segment(*segment, room / left--)).containers.size();
     }
     std::ranges::sort(digest.segments, {}, &DigestSegment::name);
+    return digest;
+}
+
+Digest glance_at(const Store& store, Scope scope, std::string_view segment, Tokens tokens) {
+    constexpr DigestDetail detail{glance_rows, std::numeric_limits<std::size_t>::max()};
+    const auto& all = store.segments();
+    Digest digest{.segment_count = all.size()};
+    if (scope == Scope::registry) {
+        for (auto at = all.begin(); at != all.end() && digest.segments.size() < glance_rows; ++at) {
+            digest.segments.push_back(digest_segment(at->second, 1, detail));
+        }
+        return digest;
+    }
+    const auto found = all.find(segment);
+    if (found == all.end()) return digest;
+    if (scope == Scope::segment) {
+        digest.segments.push_back(digest_segment(found->second, glance_rows, detail));
+    } else if (const Container* container = found->second.find(tokens)) {
+        digest.segments.push_back({start_of(segment), {digest_container(*container, detail)}, 1});
+    }
     return digest;
 }
 

@@ -1,4 +1,4 @@
-// A glimpse of the registry, for people to look at. Its size and cost do not grow with the data.
+// A glimpse of the registry, for people to look at. Its size does not grow with the data.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 
 #include "covey/base/fields.hpp"
 #include "covey/base/value.hpp"
+#include "covey/registry/messages.hpp"
 
 namespace covey::registry {
 
@@ -16,6 +17,8 @@ inline constexpr std::size_t digest_keys = 6;         // of a container, and as 
 inline constexpr std::size_t digest_item_bytes = 200;
 // The first in order are sought among so many containers or keys, and no more.
 inline constexpr std::size_t digest_candidates = 1024;
+// Of segments, of one segment's containers, and of a container's keys.
+inline constexpr std::size_t glance_rows = 20;
 
 struct DigestPair {
     std::string key;
@@ -39,7 +42,6 @@ struct DigestSegment {
     COVEY_FIELDS(name, containers, container_count)
 };
 
-// Without the runtime's own segments.
 struct Digest {
     std::vector<DigestSegment> segments;
     std::uint64_t segment_count = 0;
@@ -47,7 +49,10 @@ struct Digest {
 };
 
 class Store;
-// Between transactions only.
+// Without the runtime's own segments, at a cost that does not grow with the data. Between
+// transactions only.
 Digest digest_of(const Store& store);
+// A closer look, taken once: it has those that truly come first, and so visits them all.
+Digest glance_at(const Store& store, Scope scope, std::string_view segment, Tokens tokens);
 
 }  // namespace covey::registry

@@ -229,9 +229,16 @@ struct Describe {  // -> an int, sorted Names, or vector<WatchInfo>
     COVEY_FIELDS(subject)
 };
 
+// What the command's segment and tokens name, or a wider part.
+enum class Scope : std::uint8_t { registry, segment, container };
+struct Glance {  // -> Digest
+    Scope scope = Scope::registry;
+    COVEY_FIELDS(scope)
+};
+
 using Operation = std::variant<Get, Has, List, Put, SetDefault, Remove, PopItem, Clear, Calculate,
                                CompareAndSet, Wait, Find, Count, Delete, PutAll, DropSegment,
-                               Subscribe, SetTrigger, Leave, Cancel, Describe>;
+                               Subscribe, SetTrigger, Leave, Cancel, Describe, Glance>;
 
 struct Command {
     std::string_view segment;

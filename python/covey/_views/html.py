@@ -25,7 +25,7 @@ STATE_COLOURS = {
 # Text inherits the page's colour, and greys are translucent, so no theme needs detecting.
 STYLE = (
     "<style>"
-    ".covey{font-size:13px;line-height:1.45;overflow-x:auto}"
+    ".covey{font-size:13px;line-height:1.45;overflow-x:auto;padding-left:2px}"
     ".covey .covey-title{margin:2px 0 4px;font-size:14px}"
     ".covey .covey-heading{margin:10px 0 2px;font-weight:600}"
     ".covey .covey-note{opacity:.72;margin:2px 0}"

@@ -44,6 +44,9 @@ class _Brief(reprlib.Repr):
             return self.repr_list(x, level)
         return super().repr_instance(x, level)
 
+    def repr_int(self, x: int, level: int) -> str:
+        return repr(x) if x.bit_length() < 256 else f"<an int of {x.bit_length():,} bits>"
+
     def repr_bytes(self, x: bytes, level: int) -> str:
         return repr(x) if len(x) <= 32 else f"{x[:16]!r}… ({size(len(x))})"
 

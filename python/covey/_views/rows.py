@@ -1,0 +1,109 @@
+"""One row: its attributes, and how each reads in a cell."""
+
+from __future__ import annotations
+
+import dataclasses
+import shlex
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from covey._process_name import ProcessName
+from covey._views import text
+from covey._views.grid import Grid, Number, State
+from covey._views.html import STATE_COLOURS
+from covey._views.text import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, brief, shorten
+
+# No more of a list than this can show in a cell.
+_MAX_ITEMS = MAX_CELL_CHARACTERS // 2
+
+
+def attributes_of(row_type: type) -> list[str]:
+    """Of a dataclass or a named tuple; otherwise none."""
+    if dataclasses.is_dataclass(row_type):
+        return [each.name for each in dataclasses.fields(row_type)]
+    return list(getattr(row_type, "_fields", ()))
+
+
+def shown_attributes(row_type: type) -> list[str]:
+    if dataclasses.is_dataclass(row_type):
+        return [each.name for each in dataclasses.fields(row_type) if each.repr]
+    return attributes_of(row_type)
+
+
+def row_repr(row: object) -> str:
+    shown = (
+        f"{name}={brief(getattr(row, name), MAX_LINE_CHARACTERS)}"
+        for name in shown_attributes(type(row))
+    )
+    return f"{type(row).__name__}({', '.join(shown)})"
+
+
+def facts(pairs: Iterable[tuple[str, object]]) -> Grid:
+    """Attributes, one under the other. Those that are `None` are left out."""
+    cells = ((name, attribute_cell(name, value, MAX_LINE_CHARACTERS)) for name, value in pairs)
+    return Grid((), [(name, _as_words(cell)) for name, cell in cells if cell])
+
+
+def attribute_cell(name: str, value: Any, limit: int = MAX_CELL_CHARACTERS) -> str:
+    """Goes by the attribute's name, which means the same in every kind of row."""
+    match name, value:
+        case "cpus", None:
+            return "unbound"
+        case _, None:
+            return ""
+        case "state", str() if value in STATE_COLOURS:
+            return State(value)
+        case "submitted" | "started" | "ended", float():
+            return text.moment(value)
+        case "duration" | "cpu_time", float():
+            return Number(text.duration(value))
+        case "peak_memory", int():
+            return Number(text.size(value))
+        case "cpus", list():
+            return shorten(text.ranges(value), limit)
+        case "stdout" | "stderr" | "text", str():
+            lines, more = text.tail(value, 1)
+            return shorten("… " * more + "".join(lines), limit)
+        case "command", list() | tuple():
+            words = (str(word)[:limit] for word in value[:limit])
+            return shorten(shlex.join(words), limit)
+        case "tokens", frozenset():
+            return tokens_cell(value, limit)
+        case "gpus" | "owners" | "nodes" | "hosts", list():
+            return listed(value, len(value), limit)
+        case "value" | "old", _:
+            return value_cell(value, limit)
+        case _, str():
+            return shorten(value, limit)
+    return value_cell(value, limit)
+
+
+def value_cell(value: object, limit: int = MAX_CELL_CHARACTERS) -> str:
+    """A user's value, in which a string keeps its quotes and so differs from a number."""
+    if isinstance(value, ProcessName):
+        return str(value)
+    if isinstance(value, float) and len(repr(value)) > 12:
+        return Number(f"{value:#.8g}")
+    shown = brief(value, limit)
+    return Number(shown) if type(value) in (int, float) else shown
+
+
+def tokens_cell(tokens: Collection[str], limit: int = MAX_CELL_CHARACTERS) -> str:
+    return listed(sorted(tokens), len(tokens), limit) if tokens else "(none)"
+
+
+def listed(first: list[Any], count: int, limit: int = MAX_CELL_CHARACTERS) -> str:
+    """As many of the first items as fit, and how many more there are."""
+    shown: list[str] = []
+    for item in first[:_MAX_ITEMS]:
+        word = shorten(str(item), limit)
+        if shown and sum(map(len, shown)) + 2 * len(shown) + len(word) > limit:
+            break
+        shown.append(word)
+    more = f" and {count - len(shown):,} more" if count > len(shown) else ""
+    return ", ".join(shown) + more
+
+
+def _as_words(cell: str) -> str:
+    """Among words, a number is aligned as they are."""
+    return str.__str__(cell) if isinstance(cell, Number) else cell

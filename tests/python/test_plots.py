@@ -1,0 +1,179 @@
+"""Placements, timelines and keys, as matplotlib draws them."""
+
+import io
+import random
+from collections.abc import Iterator
+
+import matplotlib.pyplot as plt
+import pytest
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.text import Text
+
+import covey
+from covey._views.html import STATE_COLOURS
+from covey._views.key_plot import Trace
+from job_helpers import FOREVER, failure, run_script, wait_until
+
+MATH = r"_$\bad{$ \$"  # as markup, it cannot be drawn
+TWO_PACKAGES = "package:2 core:2 pu:2"
+
+
+@pytest.fixture(autouse=True)
+def no_windows() -> Iterator[None]:
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+def words_on(ax: Axes) -> list[str]:
+    assert isinstance(ax, Axes)
+    ax.figure.savefig(io.BytesIO(), format="raw", dpi=30)
+    return [text.get_text() for text in ax.findobj(Text) if text.get_text()]
+
+
+def ranks_over_cores(ax: Axes, cores: list[str]) -> list[str]:
+    """For each core's label, the label above it."""
+    by_x: dict[float, list[str]] = {}
+    for text in sorted(ax.texts, key=lambda text: text.get_position()[1]):
+        by_x.setdefault(round(text.get_position()[0], 3), []).append(text.get_text())
+    return [next(column[0] for column in by_x.values() if column[-1] == core) for core in cores]
+
+
+def test_a_placement_draws_each_rank_over_its_core() -> None:
+    plan = covey.plan(
+        ranks=4, hosts=["n1:4"], topology=TWO_PACKAGES, map_by="package", bind_to="core"
+    )
+    ax = plan.plot()
+    assert {"n1", "package 0", "package 1", "4 ranks on 1 node"} <= set(words_on(ax))
+    cores = [f"{place.cpus[0]}-{place.cpus[1]}" for place in plan]
+    assert ranks_over_cores(ax, cores) == ["0", "1", "2", "3"]
+
+
+def test_a_placement_draws_on_given_axes_and_keeps_names_literal() -> None:
+    _, (left, right) = plt.subplots(1, 2)
+    by_hand = covey.Placement([covey.Place(0, 0, MATH, 0, [5], [])])
+    assert by_hand.plot(left) is left and covey.Placement().plot(ax=right) is right
+    assert {MATH, "CPUs in use", "5", "0"} <= set(words_on(left))
+    assert len(plt.get_fignums()) == 1
+    with pytest.raises(covey.InvalidArgument, match="Axes"):
+        by_hand.plot(left.figure)
+
+
+def test_unbound_and_oversubscribed_ranks_are_said_to_be() -> None:
+    plan = covey.plan(ranks=6, hosts=["a:2"], topology="core:2 pu:1", oversubscribe=True)
+    assert {"unbound: 0-5", "oversubscribed: 6 on 2 CPUs"} <= set(words_on(plan.plot()))
+
+
+def test_a_large_placement_draws_its_first_nodes_and_a_slice_draws_others() -> None:
+    hosts = [f"n{number}:400" for number in range(250)]
+    plan = covey.plan(ranks="all", hosts=hosts, topology="package:2 core:200 pu:1", bind_to="none")
+    ax = plan.plot()
+    assert ax.get_title("left").startswith("100,000 ranks on 250 nodes; only the first 2 ")
+    assert len(ax.texts) < 1000 and max(ax.figure.get_size_inches()) < 25
+    assert {"n249", "package 1"} <= {text.get_text() for text in plan[-1:].plot().texts}
+
+
+def test_a_job_is_drawn_on_the_hardware_of_its_node(session: covey.Session) -> None:
+    job = session.submit(["true"])
+    job.result()
+    placement = job.placement
+    session.close()
+    here = covey.plan(ranks=1)
+    assert list(placement._hardware.values()) == list(here._hardware.values())
+    assert "package 0" in words_on(job.placement.plot())
+
+
+def test_a_timeline_has_a_named_bar_for_each_job_that_started(session: covey.Session) -> None:
+    assert "No job has started" in words_on(session.timeline())
+    done = session.submit(["true"], name=MATH)
+    failed = session.submit(["false"], name="bad", after=[done])
+    failure(failed)
+    running = session.submit(FOREVER, name="long")
+    session.submit(["true"], name="held", hold=True)
+    wait_until(running.running)
+    _, ax = plt.subplots()
+    assert session.timeline(ax) is ax
+    assert {"1 done", "1 failed", "1 running", "3 jobs; 1 not started"} <= set(words_on(ax))
+    assert [label.get_text() for label in ax.get_yticklabels()] == [MATH, "bad", "long"]
+    bars = sorted(ax.patches, key=lambda bar: bar.get_y())
+    colours = [STATE_COLOURS[state] for state in ("done", "failed", "running")]
+    assert [to_hex(bar.get_facecolor()) for bar in bars] == colours
+    assert bars[1].get_x() == pytest.approx(failed.started - done.started)
+    assert bars[1].get_width() == pytest.approx(failed.ended - failed.started)
+
+
+def test_a_long_timeline_outlives_its_session_and_names_some_jobs(session: covey.Session) -> None:
+    for _ in range(250):
+        session.submit(["true"])
+    session.close()
+    ax = session.timeline()
+    assert "250 jobs; one in 13 is named" in words_on(ax)
+    assert len(ax.collections[0].get_segments()) == 250
+    assert ax.get_yticklabels()[1].get_text() == "true #14"
+
+
+def test_a_key_is_plotted_from_its_present_value_until_the_block_ends(
+    session: covey.Session,
+) -> None:
+    sim = session.registry[MATH]
+    sim.at(MATH)[MATH] = 9
+    with sim.plot(MATH) as plot, sim.at("b").plot(MATH) as narrow:
+        for value in (3, 2.5, "text", float("nan")):
+            sim.at("b").put({MATH: value, "other": 0})
+        sim.at("b", "c")[MATH] = 7
+        assert len(plot.ax.lines) == 3
+    sim.at("b")[MATH] = 100
+    assert [list(line.get_ydata()) for line in plot.ax.lines] == [[9], [3, 2.5], [7]]
+    assert [list(line.get_ydata()) for line in narrow.stop().lines] == [[3, 2.5]]
+    assert words_on(plot.ax).count(MATH) == 2
+    assert "4 values; 2 left out" in plot.ax.get_title("left")
+    assert session.registry.watches() == [] and "stopped" in plot._repr_html_()
+
+
+def test_a_plot_of_a_key_is_bounded_and_survives_its_session(session: covey.Session) -> None:
+    sim = session.registry["sim"]
+    plot = sim.plot("x", max_points=50)
+    for step in range(1000):
+        sim["x"] = 1e6 if step == 333 else step
+    for number in range(20):
+        sim.at(str(number))["x"] = 0
+    session.close()
+    ax = plot.stop()
+    values = list(ax.lines[0].get_ydata())
+    assert 20 < len(values) <= 50 and 1e6 in values and values[-1] == 999
+    assert len(ax.lines) == 10 and "only the first 10" in ax.get_title("left")
+
+
+@pytest.mark.parametrize("limit", [5, 6, 7, 8, 51, 200])
+def test_a_trace_keeps_its_extremes_and_its_end_within_its_limit(limit: int) -> None:
+    numbers, trace, values = random.Random(limit), Trace(limit), []
+    for step in range(500):
+        values.append(numbers.random())
+        trace.add(step, values[-1])
+        kept = [value for _, _, value in trace.points()]
+        assert len(kept) <= limit and kept[-1] == values[-1]
+        assert (min(kept), max(kept)) == (min(values), max(values))
+
+
+def test_in_a_kernel_the_picture_of_a_key_renews_itself_with_no_cell_running() -> None:
+    script = r"""
+        from jupyter_client.manager import run_kernel
+        with run_kernel() as kernel:
+            def run(code):
+                reply = kernel.execute_interactive(code, output_hook=note)
+                assert reply["content"]["status"] == "ok"
+            def note(message):
+                if "image/png" in message["content"].get("data", {}):
+                    pictures.append(message["msg_type"])
+            pictures = []
+            run("import covey, threading; sim = covey.Registry()['sim']; plot = sim.plot('x')")
+            kernel.execute("sim['x'] = 1")
+            while len(pictures) < 2:
+                note(kernel.get_iopub_msg())
+            run("sim['x'] = 2; assert len(plot.stop().lines[0].get_ydata()) == 2")
+            run("assert 'covey-plot' not in [thread.name for thread in threading.enumerate()]")
+            print(*pictures)
+    """
+    done = run_script(script)
+    assert done.stdout.split() == ["display_data", *["update_display_data"] * 2], done.stderr
