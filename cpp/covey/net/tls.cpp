@@ -19,6 +19,7 @@ struct Factory;
 struct Connection;
 
 constexpr int set_mode = 33;
+constexpr int set_groups_list = 92;
 constexpr int set_min_version = 123;
 constexpr long version_1_3 = 0x0304;
 constexpr long partial_writes_from_moving_buffers = 0x1 | 0x2;
@@ -199,6 +200,10 @@ Tls::Tls(std::string key) : context_(std::make_shared<Context>()) {
         api.SSL_CTX_set_ciphersuites(factory, "TLS_AES_128_GCM_SHA256") != 1) {
         ssl::fail_missing("this libssl will not speak TLS 1.3");
     }
+    // A system may put P-384 first, which costs the head twelve times as much for each node. A
+    // library without X25519, as in FIPS mode, refuses this list and keeps its own.
+    std::string groups = "X25519:P-256:P-384";
+    api.SSL_CTX_ctrl(factory, ssl::set_groups_list, 0, groups.data());
     api.SSL_CTX_ctrl(factory, ssl::set_mode, ssl::partial_writes_from_moving_buffers, nullptr);
     api.SSL_CTX_set_num_tickets(factory, 0);
     api.SSL_CTX_set_psk_server_callback(factory, ssl::give_key);
