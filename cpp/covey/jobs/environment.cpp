@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_map>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "covey/base/text.hpp"
 
@@ -65,6 +65,7 @@ constexpr std::array node_variables{
 template <class Patterns>
 bool named_by(const Patterns& patterns, std::string_view name) {
     return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+        if (!name.starts_with(pattern.front())) return false;  // as most do, in every launch
         return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
                                       : name == pattern;
     });
@@ -90,8 +91,9 @@ bool belongs_to_task(std::string_view name) {
 }
 
 std::vector<std::string_view> overlay(const std::vector<std::string_view>& base,
-                                      const std::vector<std::string>& over) {
-    std::unordered_map<std::string_view, const std::string*> last;
+                                      const std::vector<std::string_view>& over) {
+    if (over.empty()) return base;
+    boost::unordered_flat_map<std::string_view, const std::string_view*> last(over.size());
     for (const auto& entry : over) last[variable_name(entry)] = &entry;
     std::vector<std::string_view> entries;
     entries.reserve(base.size() + over.size());
@@ -106,7 +108,7 @@ std::vector<std::string_view> overlay(const std::vector<std::string_view>& base,
 
 std::vector<std::string_view> app_environment(std::string_view block, const App& app) {
     const auto inherited = environment_entries(block);
-    auto entries = overlay(inherited, app.env);
+    auto entries = overlay(inherited, {app.env.begin(), app.env.end()});
     // A value given for this very job stands, unless it would send MPI to another launcher. A spawn
     // gives its parent's port that way.
     std::erase_if(entries, [&](std::string_view entry) {

@@ -21,7 +21,7 @@ bool belongs_to_task(std::string_view name);
 
 // The entries of `base` that `over` does not name, then those of `over`, of which the last wins.
 std::vector<std::string_view> overlay(const std::vector<std::string_view>& base,
-                                      const std::vector<std::string>& over);
+                                      const std::vector<std::string_view>& over);
 
 // What all ranks of an app start from.
 std::vector<std::string_view> app_environment(std::string_view block, const App& app);

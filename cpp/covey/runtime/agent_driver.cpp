@@ -11,6 +11,8 @@
 namespace covey::runtime {
 namespace {
 
+constexpr std::size_t usual_variable_bytes = 2 * kibibyte;
+
 bool serves_pmi(const jobs::Launch& launch) {
     return launch.mpi == jobs::Mpi::automatic || launch.mpi == jobs::Mpi::pmi;
 }
@@ -65,11 +67,13 @@ StartRanks AgentDriver::plan_ranks(const std::shared_ptr<const jobs::Launch>& la
                     .terminal_columns = launch->terminal_columns,
                     .open_file_limit = station_.callers_open_file_limit,
                     .job_folder = contact.job_folder};
-    auto for_mpi = wireup_->add_job(launch);
+    const auto for_mpi = wireup_->add_job(launch);
     for (std::size_t local = 0; const auto& rank : launch->ranks) {
-        auto variables = std::move(for_mpi.at(local++));
-        for (auto& own : jobs::rank_variables(*launch, rank, contact)) {
-            variables.push_back(std::move(own));
+        std::string variables;
+        variables.reserve(usual_variable_bytes);
+        for (const auto& entry : for_mpi.at(local++)) variables.append(entry).push_back('\0');
+        for (const auto& entry : jobs::rank_variables(*launch, rank, contact)) {
+            variables.append(entry).push_back('\0');
         }
         plan.ranks.push_back(
             {rank.place.app, std::move(variables), rank.place.cpus, input_of(*launch, rank.rank)});
@@ -159,7 +163,7 @@ void AgentDriver::on(JobId id, const Swept& /*swept*/) {
 
 void AgentDriver::shepherd_lost(JobId id, std::string_view reason) {
     auto& job = jobs_.at(id);
-    job.nobody_left = true;
+    job.nobody_left = job.folder_may_remain = true;
     if (!job.all_started) agent_.started(id, job.pids);
     const auto why = reason.empty() ? "covey's shepherd process was killed" : reason;
     send(wire::JobFault{id, {.reason = jobs::Reason::lost, .message = std::string(why)}});
@@ -172,7 +176,7 @@ void AgentDriver::shepherd_lost(JobId id, std::string_view reason) {
 void AgentDriver::finish(JobId id) {
     jobs_.at(id).pipes->drain();
     wireup_->remove_job(id);
-    os::remove_tree(job_folder_path(id));
+    if (jobs_.at(id).folder_may_remain) os::remove_tree(job_folder_path(id));
     os::remove_tree(jobs::stack_socket_folder(job_folder_path(id)));
     agent_.swept(id);
     jobs_.erase(id);
@@ -207,6 +211,7 @@ std::string AgentDriver::job_folder_path(JobId job) const {
 
 std::string AgentDriver::job_folder(JobId job) {
     auto path = job_folder_path(job);
+    jobs_.at(job).folder_may_remain = true;
     if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
         os::fail_errno("cannot make the folder ", quote(path));
     }

@@ -31,6 +31,7 @@ private:
         os::SharedMemoryFiles shared_memory;
         bool all_started = false;
         bool nobody_left = false;
+        bool folder_may_remain = false;  // the shepherd is lost, or may have removed it too early
     };
 
     double now() override { return steady_seconds(); }

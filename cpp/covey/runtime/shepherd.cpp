@@ -156,7 +156,7 @@ private:
         }
 
         auto variables = rank.variables;
-        if (app.stale_pwd) variables.push_back("PWD=" + app.program.folder);
+        if (app.stale_pwd) variables += concat("PWD=", app.program.folder, '\0');
         std::pair<os::Descriptor, os::Descriptor> pmi;
         if (job.pmi) {
             pmi = os::make_socket_pair();
@@ -164,10 +164,11 @@ private:
             // Wrapper scripts use the descriptors up to 9 for their own redirections.
             pmi.second.reset(::fcntl(pmi.second.get(), F_DUPFD_CLOEXEC, 10));
             if (!pmi.second) os::fail_errno("cannot make a socket for MPI");
-            variables.push_back(concat("PMI_FD=", pmi.second.get()));
+            variables += concat("PMI_FD=", pmi.second.get(), '\0');
         }
 
-        const auto environment = jobs::overlay(app.environment, variables);
+        const auto environment =
+            jobs::overlay(app.environment, jobs::environment_entries(variables));
         const int stdin_source = in.read_end ? in.read_end.get() : STDIN_FILENO;
         const pid_t pid = os::start_rank(
             app.program, {.environment = environment,

@@ -17,7 +17,7 @@ namespace covey::runtime {
 
 struct RankStart {
     std::uint32_t app = 0;
-    std::vector<std::string> variables;
+    std::string variables;  // "NAME=value\0" for each
     std::vector<std::uint32_t> cpus;
     jobs::InputKind input = jobs::InputKind::none;
     COVEY_FIELDS(app, variables, cpus, input)
