@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "covey/os/unix_socket.hpp"
+
 namespace covey::client {
 
 void doze(std::span<pollfd> descriptors, const Patience& patience) {
@@ -40,7 +42,10 @@ std::size_t Channel::write(std::string_view bytes) {
     throw HungUp();
 }
 
-wire::Greeting Channel::greet(std::string_view opening, const Patience& patience) {
+wire::Greeting Channel::greet(std::string_view opening, const Patience& patience, int cargo) {
+    if (cargo >= 0 && os::send_with(descriptor(), opening.substr(0, 1), {&cargo, 1}, 0) == 1) {
+        opening.remove_prefix(1);
+    }
     for (;;) {
         try {
             if (!opening.empty()) opening.remove_prefix(write(opening));

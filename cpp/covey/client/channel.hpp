@@ -35,8 +35,9 @@ public:
     std::optional<std::string_view> read_buffered() { return frames_.next(); }
     // Returns how many bytes the socket had room for.
     std::size_t write(std::string_view bytes);
-    // Sends the opening frames and awaits the head's consent. Throws its refusal.
-    wire::Greeting greet(std::string_view opening, const Patience& patience);
+    // Sends the opening frames, with a descriptor if one is given, and awaits the head's consent.
+    // Throws its refusal.
+    wire::Greeting greet(std::string_view opening, const Patience& patience, int cargo = -1);
     // Wakes whoever waits on the socket, at either end.
     void shut_down();
 

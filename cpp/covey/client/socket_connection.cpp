@@ -29,6 +29,17 @@ Delivery delivery_of(std::string_view frame) {
     return {Delivery::Kind::refusal, refusal.id, {}, std::move(refusal.error)};
 }
 
+// Nothing if the answer is to come by the socket.
+std::optional<std::string> await_mail(os::MailSlot& slot, std::atomic<bool>& taken,
+                                      Clock::time_point until) {
+    while (!slot.is_filled() && Clock::now() < until) ::sched_yield();
+    std::string mail;
+    slot.close(mail);
+    taken.store(false, std::memory_order_release);
+    if (mail.empty()) return std::nullopt;
+    return delivery_of(mail).body;
+}
+
 [[noreturn]] void fail_unanswered() {
     fail(Code::timeout, "the session's head did not answer in time");
 }
@@ -51,8 +62,8 @@ public:
         }
     }
 
-    Lane& take(const Patience& patience) {
-        if (!take_idle()) open(patience);
+    Lane& take(MainLink& link, const Patience& patience) {
+        if (!take_idle()) open(link, patience);
         return *lane_;
     }
 
@@ -66,7 +77,7 @@ private:
         return true;
     }
 
-    void open(const Patience& patience) {
+    void open(MainLink& link, const Patience& patience) {
         try {
             lane_ = std::make_shared<Lane>([&] { return os::connect_unix(owner_.contact_); });
             {
@@ -74,9 +85,17 @@ private:
                 if (!owner_.main_) throw HungUp();
                 owner_.busy_lanes_.push_back(lane_);
             }
+            const bool offers =
+                owner_.greeting_.takes_mailbox && !link.mailbox_offered.exchange(true);
+            const auto file = offers ? os::make_mailbox_file() : os::Descriptor();
+            auto mailbox = file ? os::map_mailbox(file.get()) : nullptr;
             std::string hello;
-            wire::append_frame(hello, wire::Hello{.lane_of = owner_.greeting_.client});
-            lane_->number = lane_->channel.greet(hello, patience).lane;
+            wire::append_frame(hello, wire::Hello{.lane_of = owner_.greeting_.client,
+                                                  .brings_mailbox = mailbox != nullptr});
+            const auto greeting = lane_->channel.greet(hello, patience, mailbox ? file.get() : -1);
+            lane_->number = greeting.lane;
+            const std::scoped_lock lock(owner_.mutex_);
+            if (greeting.has_mailbox) link.mailbox = std::move(mailbox);
         } catch (const Error& error) {
             if (error.code == Code::not_found) throw HungUp();
             throw;
@@ -131,14 +150,20 @@ std::string SocketConnection::call(const Request& request, const Patience& patie
     }();
     return explaining_loss([&](MainLink& link) {
         LaneLoan loan(*this);
-        Lane& lane = loan.take(extended);
+        Lane& lane = loan.take(link, extended);
         await_room(link, extended);
         const auto id = new_id();
-        post(link, wire::Request{id, lane.number, request.service, request.method, request.body});
+        auto* slot = ask(link, {id, lane.number, request.service, request.method, request.body});
+        const auto poll_until = Clock::now() + answer_polling;
+        if (slot != nullptr) {
+            if (auto answer = await_mail(*slot, link.answer_slot_taken, poll_until))
+                return std::move(*answer);
+        }
 
         const wire::Abandon abandon{id, lane.number, request.service};
         try {
-            if (auto answer = await_answer(link, lane, id, patience)) return std::move(*answer);
+            if (auto answer = await_answer(link, lane, id, patience, poll_until))
+                return std::move(*answer);
         } catch (const Error&) {
             throw;
         } catch (...) {
@@ -153,15 +178,15 @@ std::string SocketConnection::call(const Request& request, const Patience& patie
         }
         post(link, abandon);
         const Patience briefly{Clock::now() + final_answer_wait, patience.check_interrupt};
-        if (auto answer = await_answer(link, lane, id, briefly)) return std::move(*answer);
+        if (auto answer = await_answer(link, lane, id, briefly, {})) return std::move(*answer);
         fail_unanswered();
     });
 }
 
 std::optional<std::string> SocketConnection::await_answer(MainLink& link, Lane& lane,
                                                           std::uint64_t id,
-                                                          const Patience& patience) {
-    const auto poll_until = Clock::now() + answer_polling;
+                                                          const Patience& patience,
+                                                          Clock::time_point poll_until) {
     for (;;) {
         while (const auto frame = lane.channel.read()) {
             auto answer = delivery_of(*frame);
@@ -195,6 +220,7 @@ bool SocketConnection::send_with_next(const Request& request) {
     const std::scoped_lock lock(mutex_);
     wire::append_frame(outgoing_, wire::FromClient{wire::Request{0, 0, request.service,
                                                                  request.method, request.body}});
+    ++messages_sent_;
     unsent_bytes_ = outgoing_.size() - written_;
     return true;
 }
@@ -218,8 +244,32 @@ void SocketConnection::await_room(MainLink& link, const Patience& patience,
 
 void SocketConnection::post(MainLink& link, const wire::FromClient& message) {
     const std::scoped_lock lock(mutex_);
+    post_locked(link, message, false);
+}
+
+// Gives the slot in which to look for the answer, unless another thread is using it.
+os::MailSlot* SocketConnection::ask(MainLink& link, const wire::Request& request) {
+    const std::scoped_lock lock(mutex_);
+    const bool is_small = link.mailbox && request.body.size() < os::MailSlot::capacity;
+    if (!is_small || link.answer_slot_taken.exchange(true, std::memory_order_acquire)) {
+        post_locked(link, request, is_small);
+        return nullptr;
+    }
+    link.mailbox->answer.open(request.id);
+    post_locked(link, request, true);
+    return &link.mailbox->answer;
+}
+
+void SocketConnection::post_locked(MainLink& link, const wire::FromClient& message,
+                                   bool by_mailbox) {
     const bool was_empty = outgoing_.empty();
     wire::append_frame(outgoing_, message);
+    const auto ticket = messages_sent_++;
+    if (by_mailbox && was_empty &&
+        link.mailbox->request.put(ticket, std::string_view(outgoing_).substr(wire::length_bytes))) {
+        outgoing_.clear();
+        return;
+    }
     // A receiver asleep does not know yet that it has something to write.
     if (flush_locked(link) > 0 && was_empty) ::eventfd_write(link.alarm.get(), 1);
 }

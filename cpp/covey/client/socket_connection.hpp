@@ -11,6 +11,7 @@
 
 #include "covey/client/channel.hpp"
 #include "covey/client/connection.hpp"
+#include "covey/os/mailbox.hpp"
 
 namespace covey::client {
 
@@ -33,7 +34,10 @@ private:
     struct MainLink {
         explicit MainLink(std::unique_ptr<Channel> greeted);
         std::unique_ptr<Channel> channel;
-        PrivateDescriptor alarm;  // an eventfd that wakes receive()
+        PrivateDescriptor alarm;               // an eventfd that wakes receive()
+        std::shared_ptr<os::Mailbox> mailbox;  // set once, under the mutex
+        std::atomic<bool> mailbox_offered = false;
+        std::atomic<bool> answer_slot_taken = false;
     };
     struct Lane {
         explicit Lane(const std::function<os::Descriptor()>& open) : channel(open) {}
@@ -46,12 +50,14 @@ private:
     auto explaining_loss(const Work& work);
     std::shared_ptr<MainLink> main_link();
     void post(MainLink& link, const wire::FromClient& message);
+    os::MailSlot* ask(MainLink& link, const wire::Request& request);
+    void post_locked(MainLink& link, const wire::FromClient& message, bool by_mailbox);
     std::size_t flush(MainLink& link);
     std::size_t flush_locked(MainLink& link);
     void await_room(MainLink& link, const Patience& patience,
                     std::size_t most_unsent = max_unsent_bytes);
     std::optional<std::string> await_answer(MainLink& link, Lane& lane, std::uint64_t id,
-                                            const Patience& patience);
+                                            const Patience& patience, Clock::time_point poll_until);
 
     const Birthplace birthplace_;
     const std::string contact_;
@@ -64,6 +70,7 @@ private:
     std::vector<std::shared_ptr<Lane>> busy_lanes_;
     std::string outgoing_;
     std::size_t written_ = 0;  // of outgoing_
+    std::uint64_t messages_sent_ = 0;
 };
 
 }  // namespace covey::client

@@ -35,6 +35,8 @@ public:
     [[nodiscard]] virtual std::size_t unsent_bytes() const = 0;
     // Writes what the peer has room for now, as one does before closing.
     virtual void flush() = 0;
+    // Asks that what is sent may collect here for now. A link is free to write it anyway.
+    virtual void hold(bool /*held*/) {}
 
 protected:
     // The buffer to add frames to. Asking for it schedules the write.

@@ -22,6 +22,7 @@ struct Loop::State {
     asio::io_context context{1};
     std::vector<Handler> deferred;
     std::vector<Handler> running;
+    std::function<bool(bool last)> look;
     Clock::time_point poll_until;
     Clock::time_point no_polling_until;
 
@@ -51,9 +52,12 @@ void Loop::run() {
     context.restart();
     const auto work = asio::make_work_guard(context);
     for (state_->run_deferred(); !context.stopped(); state_->run_deferred()) {
-        if (Clock::now() >= state_->poll_until) {
+        const bool last = Clock::now() >= state_->poll_until;
+        const bool found = state_->look && state_->look(last);
+        if (found) state_->run_deferred();
+        if (last && !found) {
             context.run_one();
-        } else if (context.poll_one() == 0) {
+        } else if (context.poll_one() == 0 && !found) {
             state_->yield();
         }
     }
@@ -63,10 +67,14 @@ void Loop::stop() { state_->context.stop(); }
 void Loop::post(Handler handler) { asio::post(state_->context, std::move(handler)); }
 void Loop::defer(Handler handler) { state_->deferred.push_back(std::move(handler)); }
 
-void Loop::expect_more() {
+bool Loop::expect_more() {
     const auto now = Clock::now();
-    if (now >= state_->no_polling_until) state_->poll_until = now + 50us;
+    if (now < state_->no_polling_until) return false;
+    state_->poll_until = now + 50us;
+    return true;
 }
+
+void Loop::while_polling(std::function<bool(bool last)> look) { state_->look = std::move(look); }
 
 struct Timer::State {
     explicit State(asio::io_context& context) : timer(context) {}

@@ -26,7 +26,11 @@ public:
     // Runs the handler as soon as the present one returns, before any new event is looked for.
     void defer(Handler handler);
     // Polls for a few tens of microseconds before sleeping, since a request is likely to follow.
-    void expect_more();
+    // False if it will not, because others want the core.
+    bool expect_more();
+    // `look` is called in every turn of polling, and says whether it found work. The loop sleeps
+    // only after a call with `last` has found none.
+    void while_polling(std::function<bool(bool last)> look);
 
 private:
     friend class Timer;

@@ -100,6 +100,7 @@ struct SocketState : std::enable_shared_from_this<SocketState> {
     std::string outgoing;
     std::size_t sent = 0;
     bool write_planned = false;
+    bool held = false;
 };
 
 class PlainSocketLink final : public SocketLink {
@@ -119,6 +120,10 @@ public:
         return state_->outgoing.size() - state_->sent;
     }
     void flush() override { state_->write(); }
+    void hold(bool held) override {
+        state_->held = held;
+        if (!held && state_->write_planned) state_->write();
+    }
     void attach(os::Descriptor descriptor) override {
         state_->cargo.push_back(std::move(descriptor));
     }
@@ -133,7 +138,9 @@ public:
 private:
     std::string& outgoing() override {
         if (!std::exchange(state_->write_planned, true)) {
-            state_->loop.defer([state = state_] { state->write(); });
+            state_->loop.defer([state = state_] {
+                if (!state->held) state->write();
+            });
         }
         return state_->outgoing;
     }

@@ -3,8 +3,28 @@
 #include <algorithm>
 
 #include "covey/base/log.hpp"
+#include "covey/registry/messages.hpp"
 
 namespace covey::runtime {
+namespace {
+
+// So that one busy client does not keep the head looking into the mailboxes of all the others.
+constexpr std::uint32_t max_idle_looks = 500;
+
+}  // namespace
+
+ClientLinks::ClientLinks(net::Loop& loop, control::Head& head, wire::Greeting session)
+    : loop_(loop),
+      head_(head),
+      session_(std::move(session)),
+      crowd_alarm_(loop, [this](Serial serial, bool held) {
+          const auto connection = connections_.find(serial);
+          if (connection != connections_.end()) connection->second.link->hold(held);
+      }) {
+    loop_.while_polling([this](bool last) { return look_in_mailboxes(last); });
+}
+
+ClientLinks::~ClientLinks() { loop_.while_polling({}); }
 
 void ClientLinks::add(std::unique_ptr<net::Link> link, std::function<void()> closed) {
     const Serial serial = ++last_serial_;
@@ -15,13 +35,10 @@ void ClientLinks::add(std::unique_ptr<net::Link> link, std::function<void()> clo
                 greet(serial, connection, decode<wire::Hello>(frame));
                 return;
             }
-            const auto message = decode<wire::FromClient>(frame);
-            // A lane means a caller that waits, and whose next request will follow at once.
-            const auto* request = std::get_if<wire::Request>(&message);
-            if (request != nullptr && request->lane != 0 && request->service != ServiceId::jobs) {
-                loop_.expect_more();
-            }
-            head_.on_client(connection.client, message);
+            auto& client = clients_.at(connection.client);
+            // What lies in the mailbox was sent first.
+            if (client.is_watched) serve_mailbox(connection.client, client);
+            serve(connection.client, client, frame);
         },
         [this, serial](std::string_view reason) {
             if (!reason.empty()) log(LogLevel::warning, "dropped a client: ", reason);
@@ -32,6 +49,8 @@ void ClientLinks::add(std::unique_ptr<net::Link> link, std::function<void()> clo
 
 void ClientLinks::greet(Serial serial, Connection& connection, const wire::Hello& hello) {
     auto greeting = session_;
+    auto* socket = dynamic_cast<net::SocketLink*>(connection.link.get());
+    greeting.takes_mailbox = socket != nullptr;
     try {
         if (hello.version != wire::protocol_version) {
             fail(Code::disconnected, "the session speaks protocol version ", wire::protocol_version,
@@ -39,7 +58,7 @@ void ClientLinks::greet(Serial serial, Connection& connection, const wire::Hello
         }
         if (hello.lane_of == 0) {
             std::tie(greeting.client, greeting.process) = head_.join(hello.rank);
-        } else if (lanes_.contains(hello.lane_of)) {
+        } else if (clients_.contains(hello.lane_of)) {
             greeting.client = hello.lane_of;
         } else {
             fail(Code::disconnected, "the session has dropped this client");
@@ -49,14 +68,15 @@ void ClientLinks::greet(Serial serial, Connection& connection, const wire::Hello
         connection.link->send(greeting);
         throw;
     }
-    auto& lanes = lanes_[greeting.client];
-    const auto free = std::ranges::find(lanes, 0);
+    auto& client = clients_[greeting.client];
+    auto& lanes = client.lanes;
+    const auto free = std::ranges::find(lanes, 0, &Lane::connection);
     connection.client = greeting.client;
     connection.lane = greeting.lane = static_cast<std::uint32_t>(free - lanes.begin());
-    if (free == lanes.end()) {
-        lanes.push_back(serial);
-    } else {
-        *free = serial;
+    (free == lanes.end() ? lanes.emplace_back() : *free) = {serial};
+    if (hello.brings_mailbox && socket != nullptr && !client.mailbox) {
+        client.mailbox = os::map_mailbox(socket->take_descriptor().get());
+        greeting.has_mailbox = client.mailbox != nullptr;
     }
     connection.link->send(greeting);
 }
@@ -66,19 +86,107 @@ void ClientLinks::remove(Serial serial) {
     if (connection.closed) connection.closed();
     if (connection.client == 0) return;
     if (connection.lane != 0) {
-        lanes_.at(connection.client)[connection.lane] = 0;
+        clients_.at(connection.client).lanes[connection.lane] = {};
         return;
     }
-    const auto lanes = lanes_.extract(connection.client);
-    for (const Serial lane : lanes.mapped()) connections_.erase(lane);
+    const auto client = clients_.extract(connection.client);
+    for (const Lane& lane : client.mapped().lanes) connections_.erase(lane.connection);
     head_.client_left(connection.client);
 }
 
-void ClientLinks::send(ClientId client, std::uint32_t lane, const wire::ToClient& message) {
-    const auto lanes = lanes_.find(client);
-    if (lanes == lanes_.end() || lane >= lanes->second.size()) return;
-    const auto connection = connections_.find(lanes->second[lane]);
-    if (connection != connections_.end()) connection->second.link->send(message);
+void ClientLinks::serve(ClientId id, Client& client, std::string_view frame) {
+    const auto message = decode<wire::FromClient>(frame);
+    const auto* request = std::get_if<wire::Request>(&message);
+    // A lane means a caller that waits, and whose next request will follow at once.
+    const bool waits = request != nullptr && request->lane != 0;
+    const bool polling = waits && request->service != ServiceId::jobs && loop_.expect_more();
+    if (polling && client.mailbox && !std::exchange(client.is_watched, true)) {
+        watched_.push_back(id);
+    }
+    ++client.messages_heard;
+    client.idle_looks = 0;
+    if (client.is_watched) client.mailbox->request.open(client.messages_heard);
+
+    const bool for_registry = waits && request->service == ServiceId::registry;
+    if (waits && request->lane < client.lanes.size()) {
+        client.lanes[request->lane].awaits_events =
+            for_registry && registry::Method{request->method} == registry::Method::read;
+    }
+    writer_ = for_registry ? id : 0;
+    links_with_events_.clear();
+    head_.on_client(id, message);
+    if (std::exchange(writer_, 0) != 0) crowd_alarm_.served(id, links_with_events_);
+}
+
+// Leaves the request slot closed if there was nothing to serve.
+bool ClientLinks::serve_mailbox(ClientId id, Client& client) {
+    if (!client.mailbox->request.close(mailed_request_)) return false;
+    serve(id, client, mailed_request_);
+    return true;
+}
+
+bool ClientLinks::look_in_mailboxes(bool last) {
+    bool served = false;
+    for (std::size_t at = 0; at < watched_.size();) {
+        const ClientId id = watched_[at];
+        const auto found = clients_.find(id);
+        if (found != clients_.end()) {
+            auto& client = found->second;
+            const bool given_up = last || ++client.idle_looks > max_idle_looks;
+            if (!given_up && !client.mailbox->request.is_filled()) {
+                ++at;
+                continue;
+            }
+            try {
+                if (serve_mailbox(id, client)) {
+                    served = true;
+                    ++at;
+                    continue;
+                }
+                client.is_watched = false;
+            } catch (const Error& error) {
+                log(LogLevel::warning, "dropped a client: ", error.message);
+                remove(client.lanes.front().connection);
+                served = true;
+            }
+        }
+        watched_[at] = watched_.back();
+        watched_.pop_back();
+    }
+    return served;
+}
+
+bool ClientLinks::answer_in_mailbox(os::Mailbox& mailbox, const wire::ToClient& message) {
+    const auto* reply = std::get_if<wire::Reply>(&message);
+    const auto* refusal = std::get_if<wire::Refusal>(&message);
+    if (reply == nullptr && refusal == nullptr) return false;
+    const auto id = reply != nullptr ? reply->id : refusal->id;
+    if (!mailbox.answer.is_open(id)) return false;
+    if (reply != nullptr && reply->body.size() < os::MailSlot::capacity) {
+        mailed_answer_.clear();
+        wire::append_frame(mailed_answer_, message);
+        const auto encoded = std::string_view(mailed_answer_).substr(wire::length_bytes);
+        if (mailbox.answer.put(id, encoded)) return true;
+    }
+    mailbox.answer.put(id, {});
+    return false;
+}
+
+void ClientLinks::send(ClientId id, std::uint32_t lane, const wire::ToClient& message) {
+    const auto found = clients_.find(id);
+    if (found == clients_.end() || lane >= found->second.lanes.size()) return;
+    auto& client = found->second;
+    if (lane != 0 && client.mailbox && answer_in_mailbox(*client.mailbox, message)) return;
+    const auto [serial, awaits_events] = client.lanes[lane];
+    const auto connection = connections_.find(serial);
+    if (connection == connections_.end()) return;
+    auto& link = *connection->second.link;
+    link.send(message);
+    const bool has_events = awaits_events || std::holds_alternative<wire::Push>(message);
+    const bool is_repeat = !links_with_events_.empty() && links_with_events_.back() == serial;
+    if (writer_ != 0 && writer_ != id && has_events && !is_repeat) {
+        links_with_events_.push_back(serial);
+    }
 }
 
 bool ClientLinks::all_sent() const {

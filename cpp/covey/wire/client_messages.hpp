@@ -4,6 +4,7 @@
 // request goes out on it, so requests are served in the order sent, and pushes come back on it.
 // Further sockets are lanes, which only receive. A request names the lane for its answer, so a
 // waiting thread reads its own socket and no other thread has to wake. Lane 0 is the main link.
+// On the head's node the first lane brings a mailbox, which saves both sides the socket.
 #pragma once
 
 #include <cstdint>
@@ -20,9 +21,10 @@ namespace covey::wire {
 
 struct Hello {
     std::uint32_t version = protocol_version;
-    ClientId lane_of = 0;  // not 0: this socket is a lane of that client
-    ProcessName rank;      // the caller, if it is a rank of this session
-    COVEY_FIELDS(version, lane_of, rank)
+    ClientId lane_of = 0;         // not 0: this socket is a lane of that client
+    ProcessName rank;             // the caller, if it is a rank of this session
+    bool brings_mailbox = false;  // as a descriptor that comes with this frame
+    COVEY_FIELDS(version, lane_of, rank, brings_mailbox)
 };
 
 struct Greeting {
@@ -33,9 +35,12 @@ struct Greeting {
     ProcessName process;  // the client's identity
     std::string session;
     std::int32_t head_pid = 0;
-    std::string folder;   // the session's own folder on the head's node
-    std::string contact;  // the head's socket
-    COVEY_FIELDS(version, refusal, client, lane, process, session, head_pid, folder, contact)
+    std::string folder;          // the session's own folder on the head's node
+    std::string contact;         // the head's socket
+    bool takes_mailbox = false;  // the client is on the head's node
+    bool has_mailbox = false;    // the one that this Hello brought
+    COVEY_FIELDS(version, refusal, client, lane, process, session, head_pid, folder, contact,
+                 takes_mailbox, has_mailbox)
 };
 
 struct Request {

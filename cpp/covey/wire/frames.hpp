@@ -13,6 +13,7 @@
 namespace covey::wire {
 
 inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::size_t length_bytes = sizeof(std::uint32_t);
 
 // Adds the frame of a message to `out`. If that throws, `out` is as it was.
 template <class Message>
