@@ -138,6 +138,14 @@ def test_a_launcher_that_cannot_serve_says_why(monkeypatch: pytest.MonkeyPatch) 
     assert "at least 0.1 seconds" in refusal("-H", "n1", "true")
 
 
+def test_a_command_in_the_hosts_ssh_configuration_is_set_aside(
+    monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+) -> None:
+    (tmp_path / "config").write_text("RemoteCommand tmux\nRequestTTY force\n")
+    monkeypatch.setenv("COVEY_REMOTE_SHELL", f"ssh -F {tmp_path}/config")
+    assert lines_of_run("-H", "n1", "hostname") == ["n1"]
+
+
 @in_slurm
 def test_ssh_can_be_chosen_in_a_slurm_job(allocation: str, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("COVEY_REMOTE_SHELL", "ssh -o SendEnv=LC_WAY")

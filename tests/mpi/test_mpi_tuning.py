@@ -1,11 +1,12 @@
 """Start-up savings go to ranks only where nobody has chosen otherwise."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import covey
-from mpi_support import covey_command, lines_of_run
+from mpi_support import MPI_DIR, Mpi, covey_command, lines_of_run, under
 
 SAVINGS = {"OMPI_MCA_pml", "OMPI_MCA_mtl", "OMPI_MCA_btl", "OMPI_MCA_osc", "UCX_MEM_EVENTS"}
 
@@ -67,6 +68,39 @@ def test_the_sites_file_stands(
     given = savings()
     assert set(given) == offered - {"OMPI_MCA_pml", "OMPI_MCA_mtl"}
     assert not offered or "tcp" in given["OMPI_MCA_btl"].split(",")
+
+
+@pytest.mark.parametrize("run_path", ["{site}/lib", "/absent:$ORIGIN/../../site/lib"])
+def test_the_file_of_the_site_that_a_program_was_linked_at_stands(
+    offered: set[str], monkeypatch: pytest.MonkeyPatch, tmp_path: Path, run_path: str
+) -> None:
+    for folder in ("site/etc", "site/lib", "own/bin"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "site/etc/openmpi-mca-params.conf").write_text("btl = self,tcp\n")
+    link = ["-o", tmp_path / "own/bin/env", f"-Wl,-rpath,{run_path.format(site=tmp_path / 'site')}"]
+    source = 'int system(const char*); int main(void) { return system("/usr/bin/env"); }'
+    subprocess.run(["cc", "-xc", "-", *link], input=source, text=True, check=True)
+    monkeypatch.setenv("PATH", str(tmp_path / "own/bin"), prepend=":")
+    assert set(savings()) == offered - {"OMPI_MCA_btl"}
+
+
+@under("openmpi5")
+def test_overriding_a_site_that_was_out_of_sight_is_reported(mpi: Mpi, tmp_path: Path) -> None:
+    libraries, site = MPI_DIR / mpi.name / "lib", tmp_path / "site"
+    (site / "etc").mkdir(parents=True)
+    (site / "lib").mkdir()
+    (site / "lib/libmpi.so.40").write_bytes((libraries / "libmpi.so.40").read_bytes())
+    parameters = site / "etc/openmpi-mca-params.conf"
+    wrapped = [
+        "env",
+        f"LD_LIBRARY_PATH={libraries}:{libraries}/openmpi",
+        f"LD_PRELOAD={site}/lib/libmpi.so.40",
+        mpi.probe,
+    ]
+    for text, warnings in [("mpi_param_check = 1", 0), ("osc_sm_backing_directory = /tmp", 1)]:
+        parameters.write_text(text)
+        done = covey_command("run", "-n", 2, *wrapped, "sum")
+        assert (done.returncode, done.stderr.count(str(parameters))) == (0, warnings), done.stderr
 
 
 def test_ranks_yield_only_when_they_share_cores() -> None:

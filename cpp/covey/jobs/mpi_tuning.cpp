@@ -34,7 +34,8 @@ void add_once(std::vector<Item>& items, Item item) {
 
 }  // namespace
 
-std::vector<ParameterFile> mpi_parameter_files(const Launch& launch, const App& app) {
+std::vector<ParameterFile> mpi_parameter_files(const Launch& launch, const App& app,
+                                               const std::vector<std::string>& library_folders) {
     std::vector<ParameterFile> files;
     const auto value = [&](std::string_view name) {
         return app_variable(launch, app, name).value_or("");
@@ -72,6 +73,7 @@ std::vector<ParameterFile> mpi_parameter_files(const Launch& launch, const App& 
     for (const std::string_view list : {"PATH", "LD_LIBRARY_PATH"}) {
         for (const auto folder : split(value(list), ':')) add_prefix(parent(folder));
     }
+    for (const auto& folder : library_folders) add_prefix(parent(folder));
     return files;
 }
 

@@ -35,7 +35,9 @@ struct ParameterFile {
 };
 
 // The files that an MPI library started as this app might read. Most do not exist.
-std::vector<ParameterFile> mpi_parameter_files(const Launch& launch, const App& app);
+// `library_folders` are those where it may lie that the app's variables do not show.
+std::vector<ParameterFile> mpi_parameter_files(
+    const Launch& launch, const App& app, const std::vector<std::string>& library_folders = {});
 
 struct TuningNeeds {
     bool start_up_savings = false;

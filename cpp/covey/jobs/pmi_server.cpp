@@ -13,6 +13,8 @@ namespace covey::jobs {
 namespace {
 
 constexpr std::string_view pmi_spawn_end = "\nendcmd\n";
+// MPI_MAX_PORT_NAME, less the NUL. Clients that read no escapes cut a longer value without a word.
+constexpr std::size_t max_older_port_bytes = 255;
 
 // Clients split replies at spaces.
 std::string pmi_refusal(std::string_view command, std::string_view why) {
@@ -208,13 +210,14 @@ void PmiServer::looked_up(Rank rank, std::string_view body) {
         fits = fits && c != '\n' && c != '\0' && (escapes || c != ' ');
         port += c;
     }
-    if (fits && port.size() <= max_pmi_reply_value_bytes) {
+    const auto limit = escapes ? max_pmi_reply_value_bytes : max_older_port_bytes;
+    if (fits && port.size() <= limit) {
         effects_.reply(rank, concat("cmd=lookup_result rc=0 port=", port, '\n'));
         return;
     }
     effects_.print(rank, concat("covey: the value of ", quote(found.name),
                                 " cannot reach this MPI library, which takes one word of at most ",
-                                max_pmi_reply_value_bytes, " bytes\n"));
+                                limit, " bytes\n"));
     effects_.reply(rank, pmi_refusal("lookup_result", "the value is not a port name"));
 }
 

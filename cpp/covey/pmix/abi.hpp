@@ -77,6 +77,7 @@ struct Value {
         Range range;
         Persistence persistence;
         Bytes bytes;
+        Proc* proc;
         Array* array;
     };
 };

@@ -70,13 +70,30 @@ InfoList describe_layout(const jobs::Layout& layout, NodeId own_node,
     return job;
 }
 
+std::optional<abi::Proc> parent_of(const jobs::Launch& launch) {
+    if (!launch.spawn) return std::nullopt;
+    for (const auto& [key, nspace] : launch.spawn->pmi_values) {
+        if (key == parent_nspace_key) return make_proc(nspace, launch.spawn->parent.rank);
+    }
+    return std::nullopt;
+}
+
+// MPICH 4.2 asks any rank for these, and libpmix waits two seconds for each that is absent.
+void add_mpich_attributes(InfoList& process) {
+    process.text("PMI_mpi_memory_alloc_kinds", "mpi");
+    process.text("PMI_hwloc_xmlfile", "unavailable");
+}
+
 }  // namespace
 
 InfoList describe_local_job(const AddJob& job, const Library& library) {
     const auto& launch = job.launch;
+    const auto parent = parent_of(launch);
     auto infos = describe_layout(launch.layout, job.node, [&](InfoList& process, std::size_t at) {
         const auto& local = launch.ranks.at(at);
         process.uint16("pmix.nrank", local.node_rank);
+        if (parent) process.proc("pmix.parent", *parent);
+        if (at == 0) add_mpich_attributes(process);
         if (local.place.cpus.empty()) return;
         std::string cpuset = "hwloc:";
         for (const auto cpu : local.place.cpus) cpuset += concat(cpu, ',');

@@ -7,6 +7,9 @@
 
 namespace covey::pmix {
 
+// Among a spawned job's values. A namespace tells the attempts of a job apart, as an id does not.
+inline constexpr std::string_view parent_nspace_key = "pmix.parent";
+
 InfoList describe_local_job(const AddJob& job, const Library& library);
 // A job that a local one has connected to, and whose ranks this host does not serve.
 InfoList describe_foreign_job(const jobs::Layout& layout, NodeId own_node);

@@ -25,15 +25,20 @@ std::string process_file(std::optional<pid_t> process, std::string_view name) {
     }
 }
 
-std::optional<std::string> mapped_libpmix(std::string_view maps) {
+// Wheels rename the libraries that they carry, as in libpmix-1a2b3c4d.so.2.
+// Open MPI 4, as its makers configure it, has libpmix inside a plug-in.
+bool is_libpmix(std::string_view file) {
+    return file.starts_with("libpmix.so") || file.starts_with("libpmix-") ||
+           file == "mca_pmix_pmix3x.so";
+}
+
+bool is_open_mpi(std::string_view file) { return file.starts_with("libmpi.so.40"); }
+
+std::optional<std::string> mapped_library(std::string_view maps, bool (*is_it)(std::string_view)) {
     for (const auto line : split(maps, '\n')) {
         const auto path = line.substr(std::min(line.find('/'), line.size()));
         const auto file = path.substr(path.rfind('/') + 1);
-        // Wheels rename the libraries that they carry, as in libpmix-1a2b3c4d.so.2.
-        // Open MPI 4, as its makers configure it, has libpmix inside a plug-in.
-        const bool is_libpmix = file.starts_with("libpmix.so") || file.starts_with("libpmix-") ||
-                                file == "mca_pmix_pmix3x.so";
-        if (is_libpmix && !file.ends_with(" (deleted)")) return std::string(path);
+        if (is_it(file) && !file.ends_with(" (deleted)")) return std::string(path);
     }
     return std::nullopt;
 }
@@ -73,11 +78,15 @@ LibraryChoice choose_library(std::uint64_t socket_inode) {
             prefixes.emplace_back(variable.substr(variable.find('=') + 1));
         }
     }
+    const auto maps = process_file(process, "maps");
+    if (const auto path = mapped_library(maps, is_open_mpi)) {
+        choice.open_mpi_folder = path->substr(0, path->rfind('/'));
+    }
     if (const auto& setting = os::settings().text("libpmix"); !setting.empty()) {
         choice.libraries = {setting};
         return choice;
     }
-    if (auto own = mapped_libpmix(process_file(process, "maps"))) choice.libraries = {*own};
+    if (auto own = mapped_library(maps, is_libpmix)) choice.libraries = {*own};
     const auto executable = os::helper_path("covey-pmix");
     if (const auto lib = executable.rfind("/lib/python"); lib != std::string::npos) {
         prefixes.push_back(executable.substr(0, lib));

@@ -27,6 +27,7 @@ std::optional<Caller> caller_in_handshake(std::string_view bytes);
 struct LibraryChoice {
     std::vector<std::string> libraries;  // best first
     std::vector<std::string> environment;
+    std::optional<std::string> open_mpi_folder;  // of the libmpi that the rank has loaded
 };
 
 // For the rank that holds the socket with this inode.

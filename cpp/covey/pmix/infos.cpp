@@ -47,6 +47,10 @@ void InfoList::text(std::string_view key, std::string value) {
     add(key, abi::Type::string).string = texts_.emplace_back(std::move(value)).c_str();
 }
 
+void InfoList::proc(std::string_view key, const abi::Proc& value) {
+    add(key, abi::Type::proc).proc = procs_.emplace_back(1, value).data();
+}
+
 void InfoList::procs(std::string_view key, std::vector<abi::Proc> value) {
     auto& kept = procs_.emplace_back(std::move(value));
     arrays_.push_back({.type = abi::Type::proc, .size = kept.size(), .items = kept.data()});

@@ -46,6 +46,7 @@ public:
         add(key, abi::Type::uint32).uint32 = static_cast<std::uint32_t>(value);
     }
     void text(std::string_view key, std::string value);
+    void proc(std::string_view key, const abi::Proc& value);
     void procs(std::string_view key, std::vector<abi::Proc> value);
     void nested(std::string_view key, InfoList value);
     // In memory from malloc, which libpmix may take over by clearing the pointer.

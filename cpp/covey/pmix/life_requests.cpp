@@ -4,6 +4,7 @@
 #include "covey/jobs/mpi_environment.hpp"
 #include "covey/jobs/mpi_spawn.hpp"
 #include "covey/jobs/peer_calls.hpp"
+#include "covey/pmix/description.hpp"
 #include "covey/pmix/host.hpp"
 #include "covey/pmix/requests.hpp"
 
@@ -86,6 +87,9 @@ void spawn_job(ProcessName parent, const std::vector<jobs::SpawnedApp>& apps, ab
     jobs::Submit request;
     for (const auto& app : apps) {
         jobs::add_spawned_app(request.spec, app, launch->apps.at(local->place.app).cwd);
+    }
+    if (auto& spawn = request.spec.spawn) {
+        spawn->pmi_values.emplace_back(parent_nspace_key, jobs::mpi_job_name(launch->layout));
     }
     host.agent().call(
         parent, ServiceId::jobs, jobs::Method::submit, request,

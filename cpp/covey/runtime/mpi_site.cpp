@@ -7,6 +7,8 @@
 #include "covey/os/descriptor.hpp"
 #include "covey/os/machine.hpp"
 #include "covey/os/mpi_hardware.hpp"
+#include "covey/os/rank_process.hpp"
+#include "covey/os/run_path.hpp"
 #include "covey/os/settings.hpp"
 
 namespace covey::runtime {
@@ -14,6 +16,37 @@ namespace {
 
 constexpr std::size_t max_parameter_file_bytes = 4 * mebibyte;
 constexpr std::chrono::milliseconds parameter_files_stay_fresh{20};
+
+std::vector<std::string> run_path_of_app(const jobs::Launch& launch, const jobs::App& app) {
+    try {
+        const auto search_path = jobs::app_variable(launch, app, "PATH").value_or("");
+        return os::run_path_of(os::find_program({app.command.at(0)}, app.cwd, search_path).path);
+    } catch (const Error&) {
+        return {};  // which the shepherd reports
+    }
+}
+
+jobs::MpiParameters read_mpi_parameters(const std::vector<jobs::ParameterFile>& files) {
+    jobs::MpiParameters parameters;
+    for (const auto& file : files) {
+        // Asking first is cheaper than an exception for each file that is absent.
+        if (::access(file.path.c_str(), R_OK) != 0) continue;
+        try {
+            parameters.add_file(file, os::read_file(file.path, max_parameter_file_bytes));
+        } catch (const Error&) {
+            continue;  // nor can the library read it
+        }
+    }
+    return parameters;
+}
+
+jobs::TuningNeeds tuning_needs(const jobs::Launch& launch, const jobs::App& app,
+                               const std::string& shared_memory_folder) {
+    const auto gpus = jobs::app_variable(launch, app, "CUDA_VISIBLE_DEVICES").value_or("");
+    const bool has_gpus = !gpus.empty() && gpus != "-1";
+    return {.start_up_savings = !has_gpus && !reason_against_mpi_savings(),
+            .shared_memory_folder = shared_memory_folder};
+}
 
 }  // namespace
 
@@ -32,29 +65,37 @@ std::optional<std::string> topology_for_mpi() {
     }
 }
 
+std::optional<std::string> tuning_warning(const jobs::Launch& launch, const jobs::App& app,
+                                          const std::string& shared_memory_folder,
+                                          const std::string& library_folder) {
+    auto folders = run_path_of_app(launch, app);
+    const auto heard = jobs::mpi_parameter_files(launch, app, folders);
+    folders.push_back(library_folder);
+    const auto all = jobs::mpi_parameter_files(launch, app, folders);
+    if (all == heard || ::access(all.back().path.c_str(), R_OK) != 0) return std::nullopt;
+    const auto needs = tuning_needs(launch, app, shared_memory_folder);
+    if (read_mpi_parameters(heard).tuning(launch, app, needs) ==
+        read_mpi_parameters(all).tuning(launch, app, needs)) {
+        return std::nullopt;
+    }
+    return concat("covey: MPI tuning overrides parameters in ", printable(all.back().path),
+                  "; to keep them, put that installation's bin on PATH\n");
+}
+
 std::vector<std::string> MpiTuner::tuning(const jobs::Launch& launch, const jobs::App& app,
                                           const std::string& shared_memory_folder) {
     auto files = jobs::mpi_parameter_files(launch, app);
     const auto now = net::Clock::now();
-    if (files != files_ || now - read_at_ > parameter_files_stay_fresh) {
+    if (files != files_ || app.command.at(0) != program_ ||
+        now - read_at_ > parameter_files_stay_fresh) {
         files_ = std::move(files);
+        program_ = app.command.at(0);
         read_at_ = now;
-        parameters_ = {};
-        for (const auto& file : files_) {
-            // Asking first is cheaper than an exception for each file that is absent.
-            if (::access(file.path.c_str(), R_OK) != 0) continue;
-            try {
-                parameters_.add_file(file, os::read_file(file.path, max_parameter_file_bytes));
-            } catch (const Error&) {
-                continue;  // nor can the library read it
-            }
-        }
+        const auto folders = run_path_of_app(launch, app);
+        parameters_ = read_mpi_parameters(
+            folders.empty() ? files_ : jobs::mpi_parameter_files(launch, app, folders));
     }
-    const auto gpus = jobs::app_variable(launch, app, "CUDA_VISIBLE_DEVICES").value_or("");
-    const bool has_gpus = !gpus.empty() && gpus != "-1";
-    return parameters_.tuning(launch, app,
-                              {.start_up_savings = !has_gpus && !reason_against_mpi_savings(),
-                               .shared_memory_folder = shared_memory_folder});
+    return parameters_.tuning(launch, app, tuning_needs(launch, app, shared_memory_folder));
 }
 
 }  // namespace covey::runtime

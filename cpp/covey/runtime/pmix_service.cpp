@@ -50,6 +50,7 @@ const std::string& PmixService::add_job(std::shared_ptr<const jobs::Launch> laun
     if (has_shared_memory_ && listener_) {
         job.shared_memory_folder = concat(jobs::shared_memory_folder_prefix, os::random_hex(16));
     }
+    if (const auto& spawn = job.launch->spawn) entrust_to_parents_host(job, spawn->parent.job);
     return job.shared_memory_folder;
 }
 
@@ -60,9 +61,10 @@ void PmixService::rank_exited(ProcessName rank) {
 
 void PmixService::remove_job(JobId id) {
     const auto removed = jobs_.extract(id);
-    if (!removed || !removed.mapped().has_begun) return;
+    if (!removed) return;
     const Job& job = removed.mapped();
-    if (!job.shared_memory_folder.empty()) os::remove_tree(job.shared_memory_folder);
+    if (job.has_begun && !job.shared_memory_folder.empty())
+        os::remove_tree(job.shared_memory_folder);
     if (const auto host = job.host.lock()) host->link->send(pmix::ToHost{pmix::RemoveJob{id}});
 }
 
@@ -124,14 +126,15 @@ void PmixService::admit(const pmix::Caller& caller, os::Descriptor socket,
     if (found == jobs_.end()) return;
     auto& [id, job] = *found;
     const auto& ranks = job.launch->ranks;
-    if (caller.job_name != jobs::mpi_job_name(job.launch->layout) ||
-        !std::ranges::binary_search(ranks, caller.rank, {}, &jobs::LocalRank::rank)) {
+    const auto local = std::ranges::lower_bound(ranks, caller.rank, {}, &jobs::LocalRank::rank);
+    if (caller.job_name != jobs::mpi_job_name(job.launch->layout) || local == ranks.end() ||
+        local->rank != caller.rank) {
         return;
     }
     const auto& held = job.connections[caller.rank] = std::move(socket);
     agent_.mpi_began({id, caller.rank});
     try {
-        if (!job.has_begun) begin(job, peer_inode);
+        if (!job.has_begun) begin(job, *local, peer_inode);
         const auto host = job.host.lock();
         if (!host) return;  // and the job has been failed
         os::Descriptor copy(::fcntl(held.get(), F_DUPFD_CLOEXEC, 0));
@@ -144,24 +147,46 @@ void PmixService::admit(const pmix::Caller& caller, os::Descriptor socket,
     }
 }
 
-void PmixService::begin(Job& job, std::uint64_t peer_inode) {
+void PmixService::begin(Job& job, const jobs::LocalRank& first, std::uint64_t peer_inode) {
     job.has_begun = true;
+    const auto& launch = *job.launch;
+    const auto& folder = job.shared_memory_folder;
+    if (job.host.expired()) {
+        auto choice = pmix::choose_library(peer_inode);
+        if (choice.open_mpi_folder && launch.ranks.front().rank == 0) {  // so one node says it
+            const auto warning = tuning_warning(launch, launch.apps.at(first.place.app), folder,
+                                                *choice.open_mpi_folder);
+            if (warning) agent_.print({launch.layout.job, first.rank}, *warning);
+        }
+        const auto running = hosts_.find(choice.libraries.front());
+        entrust(job, running == hosts_.end() ? start_host(std::move(choice)) : running->second);
+    }
+    // The host hears of the folder before it exists, so that one of the two always removes it.
+    if (!folder.empty() && ::mkdir(folder.c_str(), S_IRWXU) != 0) {
+        os::fail_errno("cannot make ", folder);
+    }
+}
+
+// Once a spawn has returned, libpmix takes a job that it does not know for one on other nodes.
+void PmixService::entrust_to_parents_host(Job& job, JobId parent_id) {
+    const auto parent = jobs_.find(parent_id);
+    const auto host = parent == jobs_.end() ? nullptr : parent->second.host.lock();
+    try {
+        if (host) entrust(job, host);
+    } catch (const Error&) {
+        return;  // its first rank to connect meets the same fault, which then fails the job
+    }
+}
+
+void PmixService::entrust(Job& job, const std::shared_ptr<Host>& host) {
     pmix::AddJob message{.launch = *job.launch,
                          .node = node_,
                          .folder = agent_.job_folder(job.launch->layout.job),
                          .shared_memory_folder = job.shared_memory_folder};
     message.launch.environment.clear();
-    auto choice = pmix::choose_library(peer_inode);
-    const auto running = hosts_.find(choice.libraries.front());
-    const auto host = running == hosts_.end() ? start_host(std::move(choice)) : running->second;
     job.host = host;
-    // The host hears of the folder before it exists, so that one of the two always removes it.
     host->link->send(pmix::ToHost{std::move(message)});
     host->link->flush();
-    const auto& folder = job.shared_memory_folder;
-    if (!folder.empty() && ::mkdir(folder.c_str(), S_IRWXU) != 0) {
-        os::fail_errno("cannot make ", folder);
-    }
 }
 
 std::shared_ptr<PmixService::Host> PmixService::start_host(pmix::LibraryChoice choice) {

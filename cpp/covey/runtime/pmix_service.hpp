@@ -58,7 +58,9 @@ private:
     void cannot_accept(const Error& error);
     void identify(std::list<Newcomer>::iterator newcomer);
     void admit(const pmix::Caller& caller, os::Descriptor socket, std::uint64_t peer_inode);
-    void begin(Job& job, std::uint64_t peer_inode);
+    void begin(Job& job, const jobs::LocalRank& first, std::uint64_t peer_inode);
+    void entrust_to_parents_host(Job& job, JobId parent_id);
+    void entrust(Job& job, const std::shared_ptr<Host>& host);
     std::shared_ptr<Host> start_host(pmix::LibraryChoice choice);
     void receive(const std::shared_ptr<Host>& host, std::string_view frame);
     void lose(const std::shared_ptr<Host>& host, const std::string& message);

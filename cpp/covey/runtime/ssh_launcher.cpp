@@ -36,7 +36,9 @@ std::vector<std::string> remote_shell_words() {
     if (words.empty()) fail(Code::invalid_argument, "the setting remote_shell names no program");
     if (split(words.front(), '/').back() == "ssh") {
         // A master connection that this login began would end with it, under the user's others.
-        words.insert(words.end(), {"-T", "-x", "-o", "BatchMode=yes", "-o", "ControlMaster=no"});
+        // ssh refuses a command for a host whose configuration names one.
+        words.insert(words.end(), {"-T", "-x", "-o", "BatchMode=yes", "-o", "ControlMaster=no",
+                                   "-o", "RemoteCommand=none"});
     }
     return words;
 }

@@ -125,8 +125,10 @@ TEST(Pmi, AValueThatTheLineCannotCarryIsRefusedNotCut) {
         return node.answer(0, encode(names::Publication{.value = std::move(value)})).front();
     };
     EXPECT_EQ(look_up("two words"), "0 is told why");
-    EXPECT_EQ(look_up(std::string(max_pmi_reply_value_bytes + 1, 'x')), "0 is told why");
+    EXPECT_NE(look_up(std::string(255, 'x')), "0 is told why");
+    EXPECT_EQ(look_up(std::string(256, 'x')), "0 is told why");
     node.send(0, "cmd=get key=PMI_hwloc_xmlfile\n");
+    EXPECT_EQ(look_up(std::string(max_pmi_reply_value_bytes + 1, 'x')), "0 is told why");
     EXPECT_EQ(look_up("two words"), "0: cmd=lookup_result rc=0 port=two\\ words");
     EXPECT_EQ(look_up("two\nlines"), "0 is told why");
 }
