@@ -1,84 +1,75 @@
-"""`covey run -n N true`, 200 MB of output, and the launcher's memory, against MPICH's Hydra."""
+"""Launching `true`, and the launcher's own memory, against Hydra and Open MPI."""
 
-import argparse
+import fcntl
 import os
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
-Launcher = list[str]
-LINE = b"x" * 99 + b"\n"
+import peers
+from harness import check, compare, compare_growth, serve, sized, wait_until, wanted
+from processes import family, proc_number, proc_text, run, succeeding
+from rows import FLOOR, Row
+
+TRUE = shutil.which("true") or "true"
 
 
-def launch_ms(launcher: Launcher, ranks: int) -> float:
-    words = [*launcher, "-n", str(ranks), "true"]
+def launch_seconds(launcher: list[str]) -> float:
+    seconds, output = run([*launcher, "true"])
+    check(output, "", "the output")
+    return seconds
+
+
+def spawn_seconds(ranks: int) -> float:
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(words[0], words, os.environ), 0)
-    assert status == 0, words
-    return (time.perf_counter() - start) * 1000
+    for pid in [os.posix_spawn(TRUE, [TRUE], {}) for _ in range(ranks)]:
+        check(os.waitpid(pid, 0)[1], 0, "the status of true")
+    return time.perf_counter() - start
 
 
-def output_ms(launcher: Launcher, lines: Path) -> float:
-    start = time.perf_counter()
-    with subprocess.Popen([*launcher, "-n", "4", "cat", lines], stdout=subprocess.PIPE) as job:
-        counted = subprocess.run(["wc", "-c"], stdin=job.stdout, capture_output=True, check=True)
-    assert (job.returncode, int(counted.stdout)) == (0, 4 * lines.stat().st_size)
-    return (time.perf_counter() - start) * 1000
+def own_memory(launcher: peers.Launcher, ranks: int) -> float:
+    """The PSS of the launcher's processes, while every rank waits for a lock."""
 
+    def is_rank(pid: int) -> bool:
+        try:
+            return proc_text(pid, "comm") == "flock\n"
+        except OSError:  # a helper that has done its work
+            return False
 
-def own_memory_kb(pid: int) -> int:
-    """The PSS of a process and its descendants, less the ranks."""
-    process = Path(f"/proc/{pid}")
-    if (process / "comm").read_text() == "sleep\n":
-        return 0
-    own = int((process / "smaps_rollup").read_text().partition("\nPss:")[2].split()[0])
-    children = subprocess.run(
-        ["ps", "-o", "pid=", "--ppid", str(pid)], capture_output=True, check=False
-    )
-    return own + sum(own_memory_kb(int(child)) for child in children.stdout.split())
-
-
-def memory_kb(launcher: Launcher) -> float:
-    words = [*launcher, "-n", "16", "sh", "-c", "echo; exec sleep 60"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
-        assert job.stdout is not None
-        job.stdout.read(16)
-        time.sleep(0.2)
-        size = own_memory_kb(job.pid)
-        job.terminate()
-        job.communicate()
+    with tempfile.NamedTemporaryFile() as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        with succeeding([*launcher(ranks), "flock", "--shared", gate.name, "true"]) as job:
+            wait_until(lambda: sum(map(is_rank, family(job.pid))) == ranks, "every rank runs")
+            own = [pid for pid in family(job.pid) if not is_rank(pid)]
+            size = 1024 * sum(proc_number(pid, "smaps_rollup", "Pss") for pid in own)
+            fcntl.flock(gate, fcntl.LOCK_UN)
     return size
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only show that it runs")
-    quick = parser.parse_args().quick
-    hydra, covey = shutil.which("mpiexec.hydra"), shutil.which("covey")
-    if not hydra or not covey:
-        sys.exit("this benchmark needs covey and mpiexec.hydra (Debian's mpich) on PATH")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+def launches() -> None:
+    launchers = peers.launchers()
+    for ranks, target in sized([(2, 1.2), (16, 1.15), (64, 1.1)], quick=[(2, 1.2)]):
+        row = Row(f"Launch `true`, {ranks} ranks", "s", at_least=target)
+        if wanted(row):  # `true` cannot show that it ran
+            check(run([*peers.covey_run(ranks), "echo"])[1], "\n" * ranks, "a line from each rank")
+        turns = {name: partial(launch_seconds, words(ranks)) for name, words in launchers.items()}
+        floor = {f"{FLOOR}posix_spawn": partial(spawn_seconds, ranks)}
+        compare(row, {**turns, **floor}, seconds=2 + ranks / 20, patience=3)
+    compare(
+        Row("The launcher's own memory (PSS), 16 ranks", "B", at_least=0.5),
+        {name: partial(own_memory, launcher, 16) for name, launcher in launchers.items()},
+        warm_up=False,
+        patience=5,
+    )
 
-    def compare(work: str, unit: str, rounds: int, measure: Callable[[Launcher], float]) -> None:
-        turns = [(measure([hydra]), measure([covey, "run"])) for _ in range(1 if quick else rounds)]
-        peer, ours = (statistics.median(column) for column in zip(*turns, strict=True))
-        print(
-            f"{work}: Hydra {peer:,.1f} {unit}, covey {ours:,.1f} {unit}: ratio {peer / ours:.2f}"
-        )
 
-    for ranks in (2, 16, 64):
-        compare(f"launch {ranks} ranks", "ms", 101, lambda words, n=ranks: launch_ms(words, n))
-    with tempfile.TemporaryDirectory() as folder:
-        lines = Path(folder, "lines")
-        lines.write_bytes(LINE * (1000 if quick else 500_000))
-        compare("output of 4 ranks", "ms", 15, lambda words: output_ms(words, lines))
-    compare("memory with 16 ranks", "kB", 3, memory_kb)
+def growth() -> None:
+    def cost(ranks: int) -> tuple[float, float]:
+        return launch_seconds(peers.covey_run(ranks)), own_memory(peers.covey_run, ranks)
+
+    compare_growth("Launch", "rank", sized(30, quick=2), cost, seconds=2)
 
 
 if __name__ == "__main__":
-    main()
+    serve(launches, growth)

@@ -1,4 +1,4 @@
-// Stands in for ssh and an agent, for simulated_scale.py. It starts no process: it tells the head
+// Stands in for ssh and an agent, for simulated.py. It starts no process: it tells the head
 // what an agent would while its ranks exchange their addresses, pass a barrier and exit.
 #include <unistd.h>
 
