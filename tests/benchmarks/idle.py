@@ -51,7 +51,7 @@ def cpu_share() -> None:
             events: queue.SimpleQueue[covey.Event] = queue.SimpleQueue()
             box.subscribe(events.put)
             measure("with a subscribed client", head)
-            for job in [session.submit(["echo", number]) for number in range(count)]:
+            for job in [session.submit(["echo"]) for _ in range(count)]:
                 job.result()
             with session.executor() as executor:
                 check(sum(executor.map(abs, [-1] * 10 * count)), 10 * count, "the calls' sum")

@@ -19,6 +19,8 @@ def import_seconds(module: str) -> float:
 def against_asyncio() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)  # which `-c` searches first
+        # The warm-up compiles both, as installing them does.
+        os.environ.update(PYTHONPYCACHEPREFIX=folder, PYTHONDONTWRITEBYTECODE="")
         turns = {name: partial(import_seconds, name) for name in (COVEY, "asyncio")}
         compare(Row("`import covey`", "s", at_least=1), turns, seconds=2.5)
 

@@ -84,9 +84,9 @@ def long_queue() -> None:
     count, window = sized((100_000, 1000), quick=(200, 50))
     with covey.Session(slots=SLOTS) as session:
         session.run(["true"])
-        gate = session.submit(["sleep", 3600], ranks=SLOTS)
+        gate = session.submit(["sleep", "3600"], ranks=SLOTS)
         empty = memory(session.pid)
-        jobs = [session.submit(["true", number]) for number in range(count)]
+        jobs = [session.submit(["true", str(number)]) for number in range(count)]
         queued = memory(session.pid)
         gate.terminate()
         for job in jobs:

@@ -171,7 +171,7 @@ def tcp_store() -> Any:
 
 def run_in_cluster(command: list[str], *options: str) -> None:
     """On the head of a throwaway cluster, in place of this process."""
-    testcluster = ROOT / "tests" / "cluster" / "testcluster"
+    testcluster = str(ROOT / "tests" / "cluster" / "testcluster")
     share_cache = ["sh", "-c", 'XDG_CACHE_HOME=$TESTCLUSTER_SHARED exec "$@"', "sh"]
     os.chdir(ROOT)
     os.execv(testcluster, [testcluster, *options, "--", *share_cache, *command])

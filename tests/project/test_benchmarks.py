@@ -11,8 +11,11 @@ from typing import Any
 import pytest
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
-# Its groups take the same code through each library.
-LEFT_OUT = ["mpi-start-mpich5", "mpi-speed-openmpi5", "mpi-speed-mpich5"]
+# Other groups run the same code, with another library or size.
+LEFT_OUT = [
+    *("mpi-start-openmpi5", "mpi-start-mpich4", "mapping-100k"),
+    *("mpi-speed-openmpi4", "mpi-speed-openmpi5", "mpi-speed-mpich5"),
+]
 
 
 def python(*arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
@@ -59,28 +62,28 @@ def failing(times, cost):
     tries = iter(range(100))
     return lambda: check(next(tries) >= times, True, "luck") or cost
 
-compare(Row("work", "s", at_least=2), {
-    "covey": failing(%d, 1.0),
-    "flaky": failing(2, 3.0),
-    "steady": failing(0, 5.0),
-    "stuck": lambda: time.sleep(1000),
-    "floor: bare": failing(0, 0.5),
-}, patience=0.2)
+compare(Row("work", "s"), {%s}, patience=%g)
 """
 
 
-def test_peers_get_a_time_limit_and_counted_retries() -> None:
-    row = json.loads(python("-c", CONTEST % 0, cwd=BENCHMARKS, check=True).stdout)
-    costs = {"covey": 1, "flaky": 3, "steady": 5, "floor: bare": 0.5}
-    assert row["samples"] == {name: [cost] * 3 for name, cost in costs.items()}
-    assert row["notes"] == [
-        "flaky failed 2 of its tries",
-        "stuck failed 3 of its tries and was given up",
-    ]
+def contest(turns: str, patience: float = 200) -> subprocess.CompletedProcess[str]:
+    return python("-c", CONTEST % (turns, patience), cwd=BENCHMARKS, stderr=subprocess.PIPE)
+
+
+def test_a_peer_tries_again_and_is_counted() -> None:
+    row = json.loads(contest("'covey': failing(0, 1), 'peer': failing(2, 3)").stdout)
+    assert row["samples"] == {"covey": [1, 1, 1], "peer": [3, 3, 3]}
+    assert row["notes"] == ["peer failed 2 of its tries"]
+
+
+def test_a_peer_that_hangs_is_given_up() -> None:
+    row = json.loads(contest("'covey': lambda: 1, 'peer': lambda: time.sleep(999)", 0.05).stdout)
+    assert row["samples"] == {"covey": [1, 1, 1]}
+    assert row["notes"] == ["peer failed 3 of its tries and was given up"]
 
 
 def test_covey_gets_no_second_try() -> None:
-    done = python("-c", CONTEST % 1, cwd=BENCHMARKS, stderr=subprocess.PIPE)
+    done = contest("'covey': failing(1, 1), 'peer': failing(0, 3)")
     assert (done.returncode, done.stdout) == (1, "")
     assert "luck: expected True" in done.stderr
 
