@@ -8,7 +8,8 @@ from functools import partial
 
 import covey
 from harness import PATIENCE, check, compare, serve, sized
-from processes import cpu_seconds, family
+from peers import covey_path
+from processes import cpu_seconds, family, run
 from rows import COVEY, Row
 
 LIMIT = 0.001
@@ -42,9 +43,10 @@ def measure(when: str, head: int) -> None:
 
 def cpu_share() -> None:
     count = sized(200, quick=4)
-    with covey.Session(slots=2, detach=True) as creator:
-        head = creator.pid
+    creator = covey.Session(slots=2, detach=True)
+    head = creator.pid
     try:
+        creator.close()
         measure("alone", head)
         with covey.attach(pid=head) as session:
             box = session.registry["idle"]
@@ -59,7 +61,8 @@ def cpu_share() -> None:
                     check(box.add("step"), events.get(timeout=PATIENCE).value, "the event")
                 measure("with warm workers, after a burst", head)
     finally:
-        covey.attach(pid=head).stop()
+        # By the command: a detached session must go even if it was the Python face that failed.
+        run([covey_path(), "stop", "--pid", str(head)])
 
 
 if __name__ == "__main__":
