@@ -33,6 +33,9 @@ if(release)
 endif()
 
 include(cpp/dependencies.cmake)
+if(SKBUILD)
+  include(cpp/licences.cmake)
+endif()
 
 add_subdirectory(cpp)
 if(COVEY_PYTHON)

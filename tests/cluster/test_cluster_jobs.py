@@ -67,6 +67,21 @@ def test_a_batch_script_uses_its_tasks(tmp_path: Path, request_words: str, hosts
 
 
 @pytest.mark.usefixtures("slurm")
+@pytest.mark.parametrize(
+    ("request_words", "gpus"),
+    [("--gpus=5", 5), ("--gpus-per-task=1 --ntasks-per-node=2", 6)],
+)
+def test_ranks_see_every_gpu_of_the_job(tmp_path: Path, request_words: str, gpus: int) -> None:
+    batch = script(
+        tmp_path / "batch", f"covey run -N 1 printenv CUDA_VISIBLE_DEVICES > {tmp_path}/out"
+    )
+    output_of("sbatch", "-o", tmp_path / "log", "-N3", *request_words.split(), batch)
+    wait_until(lambda: not output_of("squeue", "-h"), "the batch job has ended")
+    seen = (tmp_path / "out").read_text().replace(",", " ").split()
+    assert len(seen) == gpus, (tmp_path / "log").read_text()
+
+
+@pytest.mark.usefixtures("slurm")
 def test_the_step_holds_every_cpu_of_the_job() -> None:
     shown = output_of(
         "salloc", "-Q", "-N2", "-n4", "-c2", "covey", "run", "printenv", "SLURM_CPUS_ON_NODE"

@@ -32,6 +32,11 @@ def test_nothing_depends_on_the_build_requirements() -> None:
         assert ("hwloc" in loaded) == (program.name == "covey-topology")
 
 
+def test_the_libraries_inside_come_with_their_notices() -> None:
+    for library in ("fmt", "hwloc", "pybind11", "spdlog"):
+        assert "Copyright" in (PACKAGE / "licences" / f"{library}.txt").read_text()
+
+
 def test_the_package_is_typed() -> None:
     assert (PACKAGE / "py.typed").exists()
     assert list(PACKAGE.glob("_core.pyi")) or list(PACKAGE.glob("_core/*.pyi"))

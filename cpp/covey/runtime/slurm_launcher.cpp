@@ -39,6 +39,13 @@ bool is_for_srun(std::string_view name) {
            std::ranges::any_of(kept, [&](auto start) { return name.starts_with(start); });
 }
 
+// A step that names no GPUs inherits the job's request. GPUs for each task would leave an agent one
+// task's share, and a number for the whole job is more than the other nodes hold.
+bool would_inherit_wrong_gpus() {
+    return os::variable("SLURM_GPUS") || os::variable("SLURM_GPUS_PER_TASK") ||
+           os::variable("SLURM_TRES_PER_TASK").value_or("").find("gpu") != std::string::npos;
+}
+
 os::Command srun_command(const LaunchOrder& order, int input) {
     std::vector<std::string> names;
     names.reserve(order.hosts.size());
@@ -48,6 +55,9 @@ os::Command srun_command(const LaunchOrder& order, int input) {
     for (const auto entry : jobs::environment_entries(own)) {
         if (is_for_srun(jobs::variable_name(entry))) environment.emplace_back(entry);
     }
+    // Slurm counts no sockets in a step, so it gives all that the job holds on each node. An exact
+    // --gpus falls short beside --overlap, and --external-launcher loses --no-kill.
+    if (would_inherit_wrong_gpus()) environment.emplace_back("SLURM_GPUS_PER_SOCKET=1");
     auto agent = order.agent_path;
     // No shell sees this path. The nodes of an allocation share the home folder.
     if (agent.starts_with("~/")) agent.replace(0, 1, os::variable("HOME").value_or("~"));
