@@ -62,14 +62,14 @@ def test_a_placement_draws_on_given_axes_and_keeps_names_literal() -> None:
 
 def test_unbound_and_oversubscribed_ranks_are_said_to_be() -> None:
     plan = covey.plan(ranks=6, hosts=["a:2"], topology="core:2 pu:1", oversubscribe=True)
-    assert {"unbound: 0-5", "oversubscribed: 6 on 2 CPUs"} <= set(words_on(plan.plot()))
+    assert {"unbound: ranks 0-5", "oversubscribed: 6 on 2 CPUs"} <= set(words_on(plan.plot()))
 
 
 def test_a_large_placement_draws_its_first_nodes_and_a_slice_draws_others() -> None:
     hosts = [f"n{number}:400" for number in range(250)]
     plan = covey.plan(ranks="all", hosts=hosts, topology="package:2 core:200 pu:1", bind_to="none")
     ax = plan.plot()
-    assert ax.get_title("left").startswith("100,000 ranks on 250 nodes; only the first 2 ")
+    assert ax.get_title("left").startswith("100,000 ranks on 250 nodes; 1 node drawn")
     assert len(ax.texts) < 1000 and max(ax.figure.get_size_inches()) < 25
     assert {"n249", "package 1"} <= {text.get_text() for text in plan[-1:].plot().texts}
 

@@ -12,6 +12,7 @@ from covey._views.html import Html
 
 MAX_ROWS = 30
 _END_ROWS = 8  # of a longer table, so many are shown from each end
+_UNBROKEN_CHARACTERS = 42
 _GAP = "…"
 
 
@@ -37,7 +38,10 @@ class Grid:
 
     def as_html(self) -> Html:
         def shown(cell: str) -> Html:
-            return html.badge(cell) if isinstance(cell, State) else html.escape(cell)
+            if isinstance(cell, State):
+                return html.badge(cell)
+            wrapping = "long" if len(cell) > _UNBROKEN_CHARACTERS else "short"
+            return Html(f"<span class=covey-{wrapping}>{html.escape(cell)}</span>")
 
         rows = ([shown(cell) for cell in row] for row in self._filled())
         table = html.table(self.columns, rows, numeric=self._numeric()) if self.rows else Html()

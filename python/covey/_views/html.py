@@ -38,6 +38,8 @@ STYLE = (
     "white-space:nowrap}"
     "div.covey pre{margin:2px 0;padding:6px 8px;background:#8882;color:inherit;border-radius:4px;"
     "white-space:pre-wrap;overflow-wrap:anywhere;font-size:12px}"
+    ".covey .covey-short{white-space:pre}"
+    ".covey .covey-long{display:block;min-width:24em;overflow-wrap:anywhere}"
     ".covey .covey-badge{padding:0 7px 1px;border-radius:9px;color:#fff;font-size:12px;"
     "white-space:nowrap}"
     ".covey .covey-meter{display:inline-block;width:90px;height:8px;margin-right:8px;"

@@ -48,7 +48,7 @@ def job_html(job: Job) -> Html:
         blamed = status.failure[2] if status.failure else None
         return html.join(*parts, _outcome(result, blamed))
     if places := placement_of(status.places, None):
-        parts.append(grid_of(places, Place).as_html())
+        parts += [html.heading("Ranks"), grid_of(places, Place).as_html()]
     if answers and status.output_end > status.output_begin:
         parts.append(_latest_output(job))
     return html.join(*parts)
@@ -74,7 +74,7 @@ def error_html(error: BaseException) -> Html:
     title = html.title(type(error).__name__)
     if isinstance(error, JobFailed):
         first_line = str(error).partition("\n")[0]
-        title = html.title("JobFailed", html.badge("failed", error.reason))
+        title = html.title("JobFailed", html.badge("failed", f"reason: {error.reason}"))
         return html.join(title, html.heading(first_line), _outcome(error.result, error.rank))
     return html.join(title, _first_lines(str(error)))
 

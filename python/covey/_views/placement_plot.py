@@ -9,15 +9,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from covey._extras import import_extra
 from covey._placement import Packages, Place, Placement
 from covey._views.plots import FAINT, LITERAL, axes_for, inches_of
 from covey._views.text import counted, ranges, shorten
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MAX_NODES = 64
-MAX_CORES = 1024
+MAX_CORES = 512
 
 _PURPOSE = "Placement.plot()"
 _PAD = 0.15
@@ -25,6 +28,7 @@ _CAPTION = 0.42  # the height of a line of text
 _CORE_HEIGHT = 1.05
 _BAR_HEIGHT = 0.58
 _LEAST_NODE_WIDTH = 4.6
+_NAME_CHARACTERS = 64
 _CORE_INCHES = 0.52
 _MOST_INCHES = 13.0
 _LETTER_SIZE, _LETTER_WIDTH = 0.27, 0.175
@@ -65,7 +69,7 @@ class _Block:
             x += block.width + gap
 
 
-def draw_placement(placement: Placement, ax: Any) -> Any:
+def draw_placement(placement: Placement, ax: Axes | None) -> Axes:
     page, title = _lay_out(placement)
     scale = min(_CORE_INCHES, _MOST_INCHES / page.width)
     own_figure = ax is None
@@ -77,8 +81,7 @@ def draw_placement(placement: Placement, ax: Any) -> Any:
     ax.set_anchor("NW")
     ax.set_axis_off()
     ax.set_title(title, loc="left", fontsize="medium")
-    last_rank = max((place.rank for place in placement), default=0)
-    _draw(ax, page.shapes, 72 * scale * _LETTER_SIZE, last_rank)
+    _draw(ax, page.shapes, 72 * scale * _LETTER_SIZE)
     return ax
 
 
@@ -102,7 +105,7 @@ def _lay_out(placement: Placement) -> tuple[_Block, str]:
     page.height = max(page.height, _CAPTION)
     title = f"{counted(len(placement), 'rank')} on {counted(len(by_node), 'node')}"
     if len(drawn) < len(by_node):
-        title += f"; only the first {len(drawn)} are drawn: slice the placement for others"
+        title += f"; {counted(len(drawn), 'node')} drawn: slice the placement for others"
     return page, title
 
 
@@ -128,10 +131,12 @@ def _node(name: str, places: list[Place], known: Packages | None, columns: int) 
             blocks.append(_package(caption, cores[:room], ranks_by_cpu, columns))
         room -= len(cores)
 
-    node = _Block(width=_LEAST_NODE_WIDTH - _PAD, height=_PAD + _CAPTION)
+    name = shorten(name, _NAME_CHARACTERS)
+    width = max(_LEAST_NODE_WIDTH, 1.15 * _LETTER_WIDTH * len(name) + 2 * _PAD)  # it is bold
+    node = _Block(width=width - _PAD, height=_PAD + _CAPTION)
     node.flow(blocks, _PAD, columns * 1.15, _PAD)
     inner = node.width - _PAD
-    node.add(_Shape("name", _PAD, _PAD / 2, inner, _CAPTION, shorten(name, _letters(inner) - 3)))
+    node.add(_Shape("name", _PAD, _PAD / 2, inner, _CAPTION, name))
     if unbound := ranks_by_cpus.get(()):
         label = f"unbound: {_label(unbound, inner - 9 * _LETTER_WIDTH)}"
         node.add(_Shape("unbound", _PAD, node.height + _PAD, inner, _BAR_HEIGHT, label))
@@ -189,12 +194,14 @@ def _letters(width: float) -> int:
 def _label(ranks: list[int], width: float) -> str:
     """Their numbers, or how many they are if those do not fit."""
     label = ranges(sorted(ranks))
+    if len(ranks) > 1 and len(worded := f"ranks {label}") <= _letters(width):
+        return worded
     if len(ranks) == 1 or len(label) <= _letters(width):
         return label
     return counted(len(ranks), "rank") if width > 1.9 else f"\N{MULTIPLICATION SIGN}{len(ranks)}"
 
 
-def _draw(ax: Any, shapes: list[_Shape], points: float, last_rank: int) -> None:
+def _draw(ax: Any, shapes: list[_Shape], points: float) -> None:
     matplotlib = import_extra("matplotlib", _PURPOSE)
     rectangle = import_extra("matplotlib.patches", _PURPOSE).Rectangle
     shades = matplotlib.colormaps["viridis"]
@@ -205,10 +212,13 @@ def _draw(ax: Any, shapes: list[_Shape], points: float, last_rank: int) -> None:
         "ranks": {"zorder": 1.3},
         "unbound": {"facecolor": FAINT, "edgecolor": "#888888", "linestyle": "--"},
     }
+    ranks = [shape.rank for shape in shapes if shape.kind == "ranks"] or [0]
+    first, spread = min(ranks), max(ranks) - min(ranks)
     for shape in shapes:
-        shade = 0.12 + 0.8 * shape.rank / max(last_rank, 1)
+        shade = 0.12 + 0.8 * (shape.rank - first) / max(spread, 1)
         if (style := boxes.get(shape.kind)) is not None:
             style = {"facecolor": shades(shade), "edgecolor": "none", "linewidth": 0.8, **style}
+            style["in_layout"] = False
             ax.add_artist(rectangle((shape.x, shape.y), shape.width, shape.height, **style))
         if shape.text:
             _write(ax, shape, points, "white" if shade < 0.55 else "black")

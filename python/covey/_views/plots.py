@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from covey._arguments import WrongType
 from covey._extras import import_extra
 from covey._views.text import brief
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # For every text that holds a user's words: dollars and backslashes mean nothing.
 LITERAL = {"parse_math": False, "usetex": False}
@@ -14,11 +17,12 @@ LITERAL = {"parse_math": False, "usetex": False}
 FAINT = "#88888830"
 
 
-def axes_for(ax: Any, needed_by: str, size: tuple[float, float]) -> Any:
+def axes_for(ax: Axes | None, needed_by: str, size: tuple[float, float]) -> Axes:
     """The user's axes, or those of a new figure of that many inches."""
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", needed_by)
-        return pyplot.subplots(figsize=size, layout="constrained")[1]
+        made: Axes = pyplot.subplots(figsize=size, layout="constrained")[1]
+        return made
     if not isinstance(ax, import_extra("matplotlib.axes", needed_by).Axes):
         raise WrongType(f"ax must be matplotlib Axes, as from plt.subplots(), not {brief(ax)}")
     return ax

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import collections
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from covey._extras import import_extra
 from covey._session import Session
 from covey._views.html import STATE_COLOURS
 from covey._views.plots import FAINT, LITERAL, axes_for, inches_of, plain_frame, time_unit
 from covey._views.text import counted, moment, shorten
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_NAMES = 60
 # A rectangle costs a millisecond, so more jobs than this are drawn as lines.
@@ -27,7 +30,7 @@ class _Bar(NamedTuple):
     end: float
 
 
-def draw_timeline(session: Session, ax: Any) -> Any:
+def draw_timeline(session: Session, ax: Axes | None) -> Axes:
     statuses, as_of, complete = session._book.statuses()
     bars = [
         _Bar(status.id, status.name, status.state, started, status.ended or max(as_of, started))
