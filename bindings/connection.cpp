@@ -49,7 +49,7 @@ py::list receive(Connection& connection, Timeout timeout) {
     for (const auto& delivery : deliveries) {
         const bool refused = delivery.kind == client::Delivery::Kind::refusal;
         batch.append(py::make_tuple(delivery.id, refused ? exception_of(delivery.error)
-                                                         : py::object(py::bytes(delivery.body))));
+                                                         : py::object(bytes_of(delivery.body))));
     }
     return batch;
 }
@@ -59,7 +59,7 @@ void register_methods(py::class_<Connection, std::shared_ptr<Connection>>& type)
         .def("call",
              [](Connection& self, std::uint8_t service, std::uint8_t method, std::string_view body,
                 Timeout timeout) {
-                 return py::bytes(call(self, {ServiceId{service}, method, body}, timeout));
+                 return bytes_of(call(self, {ServiceId{service}, method, body}, timeout));
              })
         .def("start",
              [](Connection& self, std::uint64_t id, std::uint8_t service, std::uint8_t method,
@@ -122,6 +122,12 @@ client::Patience WithoutGil::patience(Timeout timeout) {
 std::string call(Connection& connection, const client::Request& request, Timeout timeout) {
     WithoutGil released;
     return connection.call(request, released.patience(timeout));
+}
+
+py::bytes bytes_of(std::string_view bytes) {
+    PyObject* copy = PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes));
+    if (copy == nullptr) throw py::error_already_set();
+    return py::reinterpret_steal<py::bytes>(copy);
 }
 
 py::str lossy_text(std::string_view bytes) {

@@ -39,7 +39,7 @@ py::tuple decode_outcome(std::string_view body) {
     const py::object detail = outcome.error                ? exception_of(*outcome.error)
                               : outcome.kind == Kind::lost ? py::int_(outcome.worker)
                                                            : py::int_(outcome.rank);
-    return py::make_tuple(static_cast<int>(outcome.kind), outcome.task, py::bytes(outcome.bytes),
+    return py::make_tuple(static_cast<int>(outcome.kind), outcome.task, bytes_of(outcome.bytes),
                           detail);
 }
 
@@ -53,7 +53,7 @@ py::object advance_feed(client::TaskFeed& feed, bool raised,
         task = feed.advance(step, released.patience({}));
     }
     if (!task) return py::none();
-    return py::make_tuple(task->id, py::bytes(task->function), py::bytes(task->arguments));
+    return py::make_tuple(task->id, bytes_of(task->function), bytes_of(task->arguments));
 }
 
 }  // namespace

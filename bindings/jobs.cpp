@@ -99,7 +99,7 @@ void register_status(py::module_& module) {
         auto event = decode<jobs::JobEvent>(body);
         auto* ended = std::get_if<jobs::Ended>(&event);
         if (ended == nullptr) return py::none();
-        return py::make_tuple(std::move(ended->status), py::bytes(ended->chunks));
+        return py::make_tuple(std::move(ended->status), bytes_of(ended->chunks));
     });
 }
 
@@ -112,7 +112,7 @@ void register_output(py::module_& module) {
     });
     module.def("decode_output_page", [](std::string_view body) {
         const auto page = decode<jobs::OutputPage>(body);
-        return py::make_tuple(py::bytes(page.chunks), page.next, page.last);
+        return py::make_tuple(bytes_of(page.chunks), page.next, page.last);
     });
     py::class_<client::OutputCollector>(module, "OutputCollector")
         .def(py::init())
@@ -123,7 +123,7 @@ void register_output(py::module_& module) {
             for (const auto& [source, bytes] : self.take()) {
                 const auto& [job, rank, stream] = source;
                 streams.append(
-                    py::make_tuple(job, rank, stream == jobs::Stream::err, py::bytes(bytes)));
+                    py::make_tuple(job, rank, stream == jobs::Stream::err, bytes_of(bytes)));
             }
             return streams;
         });

@@ -13,6 +13,7 @@ import enum
 import heapq
 import logging
 import os
+import signal
 import threading
 import time
 import weakref
@@ -21,7 +22,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from covey import _core
-from covey._dispatcher import Dispatcher
+from covey._dispatcher import Dispatcher, start_thread
 from covey._errors import Disconnected, Error, Timeout
 from covey._future import Future, wait_limit
 from covey._job_calls import Method
@@ -37,6 +38,8 @@ _IDLE_SECONDS = 0.5
 _STALL_SECONDS = 5.0
 # How long an exiting interpreter lets the callbacks that are already due go on.
 _LAST_CALLBACKS_SECONDS = 0.5
+
+_NO_MEMORY = "this process has no memory left for a message from the session"
 
 _log = logging.getLogger("covey")
 
@@ -213,6 +216,12 @@ class Connection:
             with contextlib.suppress(Error):
                 self.catch_up(_STALL_SECONDS)
 
+    def continue_head(self) -> None:
+        """Undo any SIGSTOP of a head that is this process's child."""
+        with contextlib.suppress(ChildProcessError, ProcessLookupError):
+            os.waitid(os.P_PID, self.core.head_pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            os.kill(self.core.head_pid, signal.SIGCONT)
+
     def await_hang_up(self, timeout: float | None = None) -> None:
         """Wait for the head to close the link."""
         ended = threading.Event()
@@ -260,19 +269,17 @@ class Connection:
         self.check_process()
         with self._lock:
             if self._receiver is None and self._loss is None:
-                receiver = threading.Thread(target=self._run, name="covey-receiver", daemon=True)
                 self._dispatcher.stay()
-                receiver.start()
-                self._receiver = receiver
+                self._receiver = start_thread(self._run, "covey-receiver")
 
     def _run(self) -> None:
         try:
             while self._receive_once():
                 pass
-        except Error as error:
+        except (Error, MemoryError) as error:
             self.core.close()
             with self._lock:
-                self._loss = str(error)
+                self._loss = str(error) if isinstance(error, Error) else _NO_MEMORY
             for number in list(self._routes):
                 self._deliver(number, Disconnected(self._loss))
             self._dispatcher.rest()
@@ -299,6 +306,10 @@ class Connection:
                     route._receive(payload)
             elif (route := self._routes.pop(number, None)) is not None:
                 route._fail(payload)
+        except MemoryError:
+            if route is not None and isinstance(payload, bytes):
+                self._routes[number] = route
+                self._deliver(number, Error(_NO_MEMORY))
         except Exception:
             _log.exception("cannot deliver a message from the head")
 

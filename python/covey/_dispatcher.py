@@ -5,10 +5,21 @@ import queue
 import threading
 from collections.abc import Callable
 
+from covey._errors import Error
+
 # How long finish() waits for one callback before it leaves the rest to run behind its back.
 STUCK_CALLBACK_SECONDS = 5.0
 
 _log = logging.getLogger("covey")
+
+
+def start_thread(work: Callable[[], None], name: str) -> threading.Thread:
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError as error:
+        raise Error(f"{error}; raise the limit on processes with ulimit -u") from None
+    return thread
 
 
 class Dispatcher:
@@ -28,9 +39,14 @@ class Dispatcher:
         if self.background and (self._resting or self._thread is None):
             with self._lock:
                 if self._thread is None:
-                    thread = threading.Thread(target=self._run, name="covey-callbacks", daemon=True)
-                    thread.start()
-                    self._thread = thread
+                    self._start()
+
+    def _start(self) -> None:
+        try:
+            self._thread = start_thread(self._run, "covey-callbacks")
+        except Error:
+            # On the wrong thread is better than never: futures and waits depend on callbacks.
+            self.run_pending()
 
     def stay(self) -> None:
         """Keep the thread between callbacks, until `rest`."""

@@ -357,6 +357,8 @@ class Session(Shown):
             return
         self._stopping = True
         deadline = _Deadline(timeout)
+        if timeout is None and not self._private:
+            self._link.continue_head()
         try:
             with contextlib.suppress(Disconnected):
                 self._collect_jobs(deadline)

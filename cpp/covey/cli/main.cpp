@@ -8,6 +8,7 @@
 #include "covey/cli/parser.hpp"
 #include "covey/cli/terminal.hpp"
 #include "covey/jobs/status.hpp"
+#include "covey/os/process.hpp"
 
 namespace covey::cli {
 namespace {
@@ -67,7 +68,7 @@ int main(std::vector<std::string> arguments) {
         report(error.message);
         if (error.code == Code::timeout) return jobs::exit_status::timed_out;
     } catch (const std::exception& error) {
-        report(error.what());
+        report(os::explain(error));
     }
     return jobs::exit_status::own_failure;
 }

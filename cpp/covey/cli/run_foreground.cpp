@@ -123,7 +123,14 @@ void Foreground::on_progress() {
           encode(jobs::OutputTaken{job_, std::exchange(uncredited_bytes_, 0)}));
 }
 
-void Foreground::on(const jobs::InputWanted& /*wanted*/) { reader_.read(); }
+void Foreground::on(const jobs::InputWanted& /*wanted*/) {
+    try {
+        reader_.read();
+    } catch (const Error& error) {
+        say(error.message);
+        stop(SIGTERM, own_failure);
+    }
+}
 
 void Foreground::on(const jobs::Failing& failing) {
     if (own_status_) return;

@@ -7,6 +7,7 @@
 #include <string>
 #include <thread>
 
+#include "covey/client/quiet_thread.hpp"
 #include "covey/control/job_input.hpp"
 
 namespace covey::cli {
@@ -53,14 +54,14 @@ InputReader::~InputReader() {
 }
 
 void InputReader::read() {
-    std::thread([shared = shared_] {
+    client::start_quiet_thread([shared = shared_] {
         auto piece = read_stdin_piece();
         const std::scoped_lock lock(shared->mutex);
         if (shared->closed) return;
         shared->loop.post([shared, piece = std::move(piece)] {
             if (!shared->closed) shared->piece(piece);
         });
-    }).detach();
+    });
 }
 
 }  // namespace covey::cli

@@ -16,6 +16,7 @@ public:
     ~InputReader();
 
     // Reads one piece, on a thread. From a terminal, only while covey is in the foreground.
+    // Throws if there can be no thread.
     void read();
 
 private:

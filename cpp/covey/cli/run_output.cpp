@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 #include <set>
+#include <system_error>
 #include <thread>
 
 #include "covey/base/limits.hpp"
@@ -22,37 +23,46 @@ struct OutputWriter::Shared : std::enable_shared_from_this<Shared> {
         : loop(its_loop), handlers(std::move(its_handlers)) {}
 
     void write_pieces() {
-        std::set<int> broken;
         std::unique_lock lock(mutex);
         for (;;) {
             more.wait(lock, [this] { return closed || !pieces.empty(); });
             if (closed) return;
-            auto piece = std::move(pieces.front());
-            pieces.pop_front();
-            lock.unlock();
-            const int descriptor = piece.descriptor;
-            const int problem =
-                broken.contains(descriptor) ? 0 : os::write_all(descriptor, piece.bytes);
-            if (problem != 0) broken.insert(descriptor);
-            lock.lock();
-            if (closed) return;
-            loop.post([self = shared_from_this(), descriptor, problem, size = piece.bytes.size()] {
-                if (self->closed) return;
-                self->backlog -= size;
-                if (problem != 0) self->handlers.failed(descriptor, problem);
-                self->handlers.progress();
-            });
-            spares.push_back(std::move(piece.bytes));
+            write_piece(lock);
         }
+    }
+
+    void write_piece(std::unique_lock<std::mutex>& lock) {
+        auto piece = std::move(pieces.front());
+        pieces.pop_front();
+        lock.unlock();
+        const int descriptor = piece.descriptor;
+        const int problem =
+            broken.contains(descriptor) ? 0 : os::write_all(descriptor, piece.bytes);
+        if (problem != 0) broken.insert(descriptor);
+        lock.lock();
+        if (closed) return;
+        loop.post([self = shared_from_this(), descriptor, problem, size = piece.bytes.size()] {
+            if (self->closed) return;
+            self->backlog -= size;
+            if (problem != 0) self->handlers.failed(descriptor, problem);
+            self->handlers.progress();
+        });
+        spares.push_back(std::move(piece.bytes));
     }
 
     // Once for each turn of the loop, so that a line's parts leave in one write.
     void wake_thread() {
         wake_planned = false;
-        if (std::exchange(started, true)) {
+        if (started) {
             more.notify_one();
-        } else {
+            return;
+        }
+        try {
             std::thread([self = shared_from_this()] { self->write_pieces(); }).detach();
+            started = true;
+        } catch (const std::system_error&) {
+            // These may be the very words which say that no more processes can start.
+            for (std::unique_lock lock(mutex); !closed && !pieces.empty();) write_piece(lock);
         }
     }
 
@@ -61,6 +71,7 @@ struct OutputWriter::Shared : std::enable_shared_from_this<Shared> {
     std::size_t backlog = 0;
     bool started = false;
     bool wake_planned = false;
+    std::set<int> broken;  // whoever writes has it to itself
 
     std::mutex mutex;
     std::condition_variable more;

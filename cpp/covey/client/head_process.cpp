@@ -1,12 +1,12 @@
 // Starting a head as a child of this process, and seeing it go.
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <thread>
 
+#include "covey/client/quiet_thread.hpp"
 #include "covey/client/socket_connection.hpp"
 #include "covey/os/process.hpp"
 
@@ -19,22 +19,17 @@ constexpr std::chrono::seconds head_exit_wait{5};
 // A thread does it, because a head can die, or be stopped by another client, while its creator is
 // busy or has long closed its handle.
 void reap_in_background(pid_t head) {
-    sigset_t all;
-    sigset_t before;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &before);
     try {
-        std::thread([head] { ::waitpid(head, nullptr, 0); }).detach();
-    } catch (const std::system_error& problem) {
-        ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+        start_quiet_thread([head] { ::waitpid(head, nullptr, 0); });
+    } catch (const Error&) {
         ::kill(head, SIGKILL);
         ::waitpid(head, nullptr, 0);
-        os::fail_with(problem.code().value(), "cannot start a thread");
+        throw;
     }
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-// A zombie counts as gone, unless it is this process that is about to reap it.
+// A zombie counts as gone, unless it is this process that is about to reap it. A stopped
+// child is continued, so that it can go.
 bool head_is_gone(std::int32_t pid) {
     std::string status;
     try {
@@ -44,7 +39,10 @@ bool head_is_gone(std::int32_t pid) {
     }
     // "pid (name) state parent ..."
     const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
-    return fields.size() < 3 || (fields[1] == "Z" && parse_number<pid_t>(fields[2]) != ::getpid());
+    if (fields.size() < 3) return true;
+    const bool own_child = parse_number<pid_t>(fields[2]) == ::getpid();
+    if (own_child && fields[1] == "T") ::kill(pid, SIGCONT);
+    return !own_child && fields[1] == "Z";
 }
 
 }  // namespace

@@ -62,16 +62,16 @@ private:
         sigset_t before;
         ::sigfillset(&all);
         ::pthread_sigmask(SIG_SETMASK, &all, &before);
-        std::string problem;
+        int problem = 0;
         try {
             thread_ = std::thread([this] {
                 while (const auto task = next_task()) task();
             });
         } catch (const std::system_error& error) {
-            problem = error.what();
+            problem = error.code().value();
         }
         ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-        if (!problem.empty()) fail(Code::system, "cannot start a thread for names: ", problem);
+        if (problem != 0) os::fail_to_start(problem, "a thread for names");
     }
 
     Task next_task() {

@@ -4,7 +4,7 @@
 #include <system_error>
 #include <thread>
 
-#include "covey/os/descriptor.hpp"
+#include "covey/os/process.hpp"
 
 namespace covey::client {
 
@@ -22,7 +22,7 @@ void start_quiet_thread(std::function<void()> work) {
         problem = error.code().value();
     }
     ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (problem != 0) os::fail_with(problem, "cannot start a thread");
+    if (problem != 0) os::fail_to_start(problem, "a thread");
 }
 
 }  // namespace covey::client

@@ -13,6 +13,8 @@ namespace {
 // Most of a small request's cost is being woken. This is about what an answer takes when neither
 // side sleeps; beyond it the cycles belong to the ranks.
 constexpr std::chrono::microseconds answer_polling{60};
+// A head looks for its removed socket more often than this.
+constexpr std::chrono::seconds socket_return_wait{5};
 constexpr std::size_t max_idle_lanes = 16;
 constexpr std::size_t max_collected_bytes = 64 * kibibyte;
 constexpr std::size_t kept_buffer_bytes = 4 * mebibyte;
@@ -78,27 +80,53 @@ private:
     }
 
     void open(MainLink& link, const Patience& patience) {
+        connect(link, patience);
+        {
+            const std::scoped_lock lock(owner_.mutex_);
+            if (!owner_.main_) throw HungUp();
+            owner_.busy_lanes_.push_back(lane_);
+        }
+        const bool offers = owner_.greeting_.takes_mailbox && !link.mailbox_offered.exchange(true);
+        const auto file = offers ? os::make_mailbox_file() : os::Descriptor();
+        auto mailbox = file ? os::map_mailbox(file.get()) : nullptr;
+        std::string hello;
+        wire::append_frame(hello, wire::Hello{.lane_of = owner_.greeting_.client,
+                                              .brings_mailbox = mailbox != nullptr});
+        wire::Greeting greeting;
         try {
-            lane_ = std::make_shared<Lane>([&] { return os::connect_unix(owner_.contact_); });
+            greeting = lane_->channel.greet(hello, patience, mailbox ? file.get() : -1);
+        } catch (const HungUp&) {
+            if (!mailbox) throw;
+            // A head with no descriptor left for the mailbox drops the lane that brings it.
             {
                 const std::scoped_lock lock(owner_.mutex_);
-                if (!owner_.main_) throw HungUp();
-                owner_.busy_lanes_.push_back(lane_);
+                std::erase(owner_.busy_lanes_, lane_);
             }
-            const bool offers =
-                owner_.greeting_.takes_mailbox && !link.mailbox_offered.exchange(true);
-            const auto file = offers ? os::make_mailbox_file() : os::Descriptor();
-            auto mailbox = file ? os::map_mailbox(file.get()) : nullptr;
-            std::string hello;
-            wire::append_frame(hello, wire::Hello{.lane_of = owner_.greeting_.client,
-                                                  .brings_mailbox = mailbox != nullptr});
-            const auto greeting = lane_->channel.greet(hello, patience, mailbox ? file.get() : -1);
-            lane_->number = greeting.lane;
-            const std::scoped_lock lock(owner_.mutex_);
-            if (greeting.has_mailbox) link.mailbox = std::move(mailbox);
-        } catch (const Error& error) {
-            if (error.code == Code::not_found) throw HungUp();
-            throw;
+            open(link, patience);
+            return;
+        }
+        lane_->number = greeting.lane;
+        const std::scoped_lock lock(owner_.mutex_);
+        if (greeting.has_mailbox) link.mailbox = std::move(mailbox);
+    }
+
+    // With nobody at the socket, either the main link ends too or the head makes the socket anew.
+    void connect(MainLink& link, const Patience& patience) {
+        for (const auto deadline = Clock::now() + socket_return_wait;;) {
+            try {
+                lane_ = std::make_shared<Lane>([&] { return os::connect_unix(owner_.contact_); });
+                return;
+            } catch (const Error& error) {
+                if (error.code != Code::not_found) throw;
+            }
+            std::array<pollfd, 1> end{{{link.channel->descriptor(), POLLRDHUP, 0}}};
+            doze(end, {Clock::now() + interrupt_slice, patience.check_interrupt});
+            if (end[0].revents != 0) throw HungUp();
+            if (patience.expired()) fail_unanswered();
+            if (Clock::now() > deadline) {
+                fail(Code::system, "the session's socket ", quote(owner_.contact_),
+                     " has been removed");
+            }
         }
     }
 

@@ -47,27 +47,48 @@ void JobOutput::on(NodeId node, const jobs::Chunk& chunk) {
     }
     // An end of stream matters to a reader only after some output, and saves a silent job a file.
     if (chunk.bytes.empty() && root->status.output_end == root->status.output_begin) return;
-    try {
-        if (!root->spec->foreground) spool(*root, chunk);
-        if (const auto files = files_.find(root->id()); files != files_.end()) {
-            files->second->write(chunk);
-        }
-    } catch (const Error& error) {
-        scheduler_.fail(*root, {.reason = jobs::Reason::lost,
-                                .message = "its output is incomplete: " + error.message});
-    }
+    if (!root->spec->foreground) spool(*root, chunk);
+    write_files(*root, node, chunk);
 }
 
 void JobOutput::spool(Job& job, const jobs::Chunk& chunk) {
     std::string record;
     wire::append_frame(record, chunk);
     const auto offset = job.status.output_end;
-    effects_.write_spool(job.id(), offset, record);
     job.status.output_end += record.size();
-    if (job.status.output_end - job.newer_mark >= recent_output_bytes) {
-        job.older_mark = std::exchange(job.newer_mark, job.status.output_end);
+    if (cuts_.contains(job.id())) return;
+    try {
+        effects_.write_spool(job.id(), offset, record);
+        if (job.status.output_end - job.newer_mark >= recent_output_bytes) {
+            job.older_mark = std::exchange(job.newer_mark, job.status.output_end);
+        }
+    } catch (const Error& error) {
+        cuts_[job.id()] = {offset, error.message};
+        fail_for_loss(job, error);
     }
     wake_readers(job, offset);
+}
+
+void JobOutput::write_files(Job& job, NodeId node, const jobs::Chunk& chunk) {
+    const auto files = files_.find(job.id());
+    if (files == files_.end()) return;
+    try {
+        files->second->write(chunk);
+    } catch (const Error& error) {
+        files_.erase(files);  // so that they end early, rather than have gaps
+        // Only a job's first failure is reported, so a later one goes where the rank's words do.
+        if (job.status.failure) {
+            const auto notice = concat("covey: ", error.message, '\n');
+            on(node, {chunk.job, chunk.rank, jobs::Stream::err, notice});
+        }
+        fail_for_loss(job, error);
+    }
+}
+
+void JobOutput::fail_for_loss(Job& job, const Error& error) {
+    job.run->terminated = true;  // a retry that succeeded would hide the loss
+    scheduler_.fail(job, {.reason = jobs::Reason::lost,
+                          .message = "its output is incomplete: " + error.message});
 }
 
 void JobOutput::taken(const jobs::OutputTaken& taken) {
@@ -103,7 +124,12 @@ void JobOutput::read(const Call& call, const jobs::ReadOutput& request) {
 }
 
 void JobOutput::answer(const Call& call, const Job& job, std::uint64_t offset) {
-    const auto size = std::min<std::uint64_t>(job.status.output_end - offset, output_page_bytes);
+    const auto cut = cuts_.find(job.id());
+    if (cut != cuts_.end() && offset >= cut->second.offset) {
+        fail(Code::system, "the rest of job ", job.id(), "'s output is lost: ", cut->second.why);
+    }
+    const auto end = cut != cuts_.end() ? cut->second.offset : job.status.output_end;
+    const auto size = std::min<std::uint64_t>(end - offset, output_page_bytes);
     const auto bytes = size == 0 ? std::string() : effects_.read_spool(job.id(), offset, size);
     const auto chunks = whole_chunks(bytes);
     const auto next = offset + chunks.size();
@@ -123,7 +149,7 @@ void JobOutput::wake_readers(const Job& job, std::uint64_t offset) {
 
 std::string JobOutput::few_chunks(const Job& job) {
     const auto size = job.status.output_end - job.status.output_begin;
-    if (size == 0 || size > inline_output_bytes) return {};
+    if (size == 0 || size > inline_output_bytes || cuts_.contains(job.id())) return {};
     try {
         return effects_.read_spool(job.id(), job.status.output_begin, size);
     } catch (const Error&) {

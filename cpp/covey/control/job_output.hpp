@@ -57,7 +57,15 @@ private:
         std::deque<Owed> owed;
     };
 
+    // Where a spool stopped taking output. The job's output_end goes on, so readers run into it.
+    struct Cut {
+        std::uint64_t offset = 0;
+        std::string why;
+    };
+
     void spool(Job& job, const jobs::Chunk& chunk);
+    void write_files(Job& job, NodeId node, const jobs::Chunk& chunk);
+    void fail_for_loss(Job& job, const Error& error);
     void answer(const Call& call, const Job& job, std::uint64_t offset);
     void wake_readers(const Job& job, std::uint64_t offset);
 
@@ -66,6 +74,7 @@ private:
     Outbox& outbox_;
     std::unordered_map<JobId, Foreground> foreground_;
     std::unordered_map<JobId, std::unique_ptr<OutputFiles>> files_;
+    std::unordered_map<JobId, Cut> cuts_;
     HeldCalls<JobId> readers_;  // at the end of the spool
 };
 

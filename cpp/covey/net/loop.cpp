@@ -44,7 +44,14 @@ struct Loop::State {
     }
 };
 
-Loop::Loop() : state_(std::make_unique<State>()) {}
+Loop::Loop() : state_(std::make_unique<State>()) {
+    try {
+        // Asio opens its descriptors with the first object that needs them.
+        const asio::posix::basic_stream_descriptor<Executor> first(state_->context);
+    } catch (const boost::system::system_error& error) {
+        os::fail_with(error.code().value(), "cannot set up the event loop");
+    }
+}
 Loop::~Loop() = default;
 
 void Loop::run() {

@@ -22,7 +22,14 @@ struct SocketState : std::enable_shared_from_this<SocketState> {
     }
 
     void read() {
-        const auto size = os::receive_with(socket.get(), frames.space(), received, MSG_DONTWAIT);
+        std::span<char> room;
+        try {
+            room = frames.space();
+        } catch (const Error& error) {
+            report_closed(error.message);
+            return;
+        }
+        const auto size = os::receive_with(socket.get(), room, received, MSG_DONTWAIT);
         if (size == 0 || (size < 0 && errno == ECONNRESET)) {
             report_closed({});
         } else if (size < 0 && errno != EAGAIN) {

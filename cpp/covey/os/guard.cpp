@@ -56,7 +56,7 @@ private:
         int status = 0;
         for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
             if (child != program_) continue;
-            status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+            status_ = exit_status_of(status);
         }
     }
 
@@ -77,6 +77,7 @@ private:
     ::sigprocmask(SIG_SETMASK, &all, nullptr);
     ::setsid();
     ::prctl(PR_SET_NAME, "guard");
+    continue_when_orphaned();
     int status = could_not_start;
     try {
         become_subreaper();
@@ -104,7 +105,7 @@ private:
 Guard start_guarded(const Command& command, std::chrono::milliseconds patience) {
     auto [own, guards] = make_socket_pair();
     const pid_t pid = ::fork();
-    if (pid < 0) fail_errno("cannot start ", quote(command.arguments.at(0)));
+    if (pid < 0) fail_to_start(errno, quote(command.arguments.at(0)));
     if (pid == 0) run_guard(command, guards.get(), patience);
     return {pid, std::move(own)};
 }

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include <cstdlib>
 
 #include "covey/base/limits.hpp"
+#include "covey/jobs/attempt.hpp"
 #include "covey/mapping/gpus.hpp"
 #include "covey/mapping/hosts.hpp"
 #include "covey/os/descriptor.hpp"
@@ -21,6 +23,7 @@
 #include "covey/os/process.hpp"
 #include "covey/os/settings.hpp"
 #include "covey/os/topology_record.hpp"
+#include "covey/os/waiting.hpp"
 
 namespace covey::os {
 namespace {
@@ -31,6 +34,22 @@ constexpr std::size_t max_machine_file_bytes = 16 * mebibyte;
 std::string text_if_any(const std::string& path) {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     return file ? read_rest(file.get(), max_machine_file_bytes).value_or("") : "";
+}
+
+// Until the helper exits. Nothing would announce that it has been stopped, so a slow one is
+// continued.
+std::string answer_of_helper(pid_t helper, int pipe) {
+    constexpr std::chrono::milliseconds patience{200};
+    std::string answer;
+    std::array<char, 4 * kibibyte> block;
+    while (answer.size() <= max_machine_file_bytes) {
+        while (!await_event(pipe, POLLIN, Deadline::clock::now() + patience))
+            ::kill(helper, SIGCONT);
+        const auto size = TEMP_FAILURE_RETRY(::read(pipe, block.data(), block.size()));
+        if (size <= 0) return answer;
+        answer.append(block.data(), static_cast<std::size_t>(size));
+    }
+    return {};
 }
 
 mapping::Hardware ask_hwloc(const std::string& source, const std::string& argument) {
@@ -47,11 +66,14 @@ mapping::Hardware ask_hwloc(const std::string& source, const std::string& argume
                                .environment = std::move(environment),
                                .descriptors = {-1, pipe.write_end.get(), -1}});
     pipe.write_end.reset();
-    const auto answer = read_rest(pipe.read_end.get(), max_machine_file_bytes).value_or("");
+    const auto answer = answer_of_helper(child, pipe.read_end.get());
     pipe.read_end.reset();
-    // The answer tells all, and a caller that ignores SIGCHLD would leave no status to read.
-    TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
+    int status = 0;  // and stays so for a caller that ignores SIGCHLD
+    TEMP_FAILURE_RETRY(::waitpid(child, &status, 0));
     if (auto hardware = parse_topology(answer, "")) return std::move(*hardware);
+    if (WIFSIGNALED(status)) {
+        fail(Code::system, quote(helper), " was killed by ", jobs::signal_name(WTERMSIG(status)));
+    }
     if (answer.empty()) {
         fail(Code::system, quote(helper), " gave no topology; run it with 'machine' to see why");
     }
@@ -70,7 +92,13 @@ public:
     [[nodiscard]] mapping::Hardware renew() const {
         if (!writable()) return ask_hwloc("machine", "");
         const auto draft = concat(stem_, '.', random_hex(8));
-        auto hardware = ask_hwloc("machine", draft);
+        mapping::Hardware hardware;
+        try {
+            hardware = ask_hwloc("machine", draft);
+        } catch (const Error&) {
+            ::unlink(draft.c_str());
+            throw;
+        }
         // The record goes last, so that it vouches for the XML.
         if (::rename(draft.c_str(), xml_path().c_str()) != 0) ::unlink(xml_path().c_str());
         const Descriptor file(

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,7 +11,9 @@
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <new>
 
+#include "covey/jobs/status.hpp"
 #include "covey/os/descriptor.hpp"
 
 namespace covey::os {
@@ -67,14 +70,32 @@ pid_t spawn(const Command& command) {
                        command.environment ? environment.data() : environ);
     ::posix_spawnattr_destroy(&attributes);
     ::posix_spawn_file_actions_destroy(&actions);
-    if (problem != 0) fail_with(problem, concat("cannot start ", quote(command.arguments[0])));
+    if (problem != 0) fail_to_start(problem, quote(command.arguments[0]));
     return child;
+}
+
+void fail_to_start(int error_number, std::string_view what) {
+    if (error_number != EAGAIN) fail_with(error_number, concat("cannot start ", what));
+    fail(Code::system, "cannot start ", what,
+         ": there are too many processes and threads; raise the limit with ulimit -u");
+}
+
+int exit_status_of(int wait_status) {
+    return WIFSIGNALED(wait_status) ? jobs::exit_status::signal_base + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
 }
 
 int wait_for(pid_t child) {
     int status = 0;
     if (TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) < 0) fail_errno("cannot wait for ", child);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return exit_status_of(status);
+}
+
+void continue_when_orphaned() { ::prctl(PR_SET_PDEATHSIG, SIGCONT); }
+
+std::string explain(const std::exception& problem) {
+    return dynamic_cast<const std::bad_alloc*>(&problem) != nullptr ? "out of memory"
+                                                                    : problem.what();
 }
 
 std::string executable_path() {

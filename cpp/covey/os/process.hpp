@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,8 +22,20 @@ struct Command {
 
 // The child starts with default signal actions. The caller reaps it.
 pid_t spawn(const Command& command);
-// Waits for a child. Returns its exit status, or 128 plus the signal that killed it.
+// Throws Error(system): "cannot start <what>: ...", for a process or a thread.
+[[noreturn]] void fail_to_start(int error_number, std::string_view what);
+
+// What a shell makes of a status from wait(2): the exit status, or 128 plus the signal.
+int exit_status_of(int wait_status);
+
+// Waits for a child, and returns its exit status.
 int wait_for(pid_t child);
+
+// A stopped process cannot see its lifeline end, so the death of its parent will continue it.
+void continue_when_orphaned();
+
+// The last words of a process that the exception ends.
+std::string explain(const std::exception& problem);
 
 // The running executable, with links resolved. Its helper programs lie beside it.
 std::string executable_path();

@@ -168,12 +168,7 @@ pid_t start_rank(const Program& program, const RankProcess& process) {
     alignas(16) static std::array<char, 64 * kibibyte> stack;
     const pid_t pid =
         ::clone(run_birth, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &birth);
-    if (pid < 0) {
-        const int problem = errno;
-        throw StartError(exit_status::own_failure,
-                         concat("cannot start another process: ", system_words(problem),
-                                problem == EAGAIN ? "; raise the limit with ulimit -u" : ""));
-    }
+    if (pid < 0) fail_to_start(errno, "another process");
     if (birth.failed == Step::none) return pid;
     wait_for(pid);
 
@@ -201,14 +196,6 @@ std::optional<Pipe> make_terminal_pipe(std::uint16_t columns) {
     const winsize size{.ws_row = 24, .ws_col = columns};
     ::ioctl(pipe.write_end.get(), TIOCSWINSZ, &size);
     return pipe;
-}
-
-std::uint64_t raise_open_file_limit() {
-    rlimit limit{};
-    ::getrlimit(RLIMIT_NOFILE, &limit);
-    const auto old = std::exchange(limit.rlim_cur, limit.rlim_max);
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-    return old;
 }
 
 }  // namespace covey::os

@@ -42,13 +42,10 @@ struct RankProcess {
 };
 
 // The rank leads a new process group, with no signal blocked. The caller must have no signal
-// handlers and no other threads. Throws StartError.
+// handlers and no other threads. Throws StartError, or Error if there can be no new process.
 pid_t start_rank(const Program& program, const RankProcess& process);
 
 // A pipe whose write end is a terminal that changes no byte. Nothing if the system has none left.
 std::optional<Pipe> make_terminal_pipe(std::uint16_t columns);
-
-// Raises this process's limit on open files as far as it may go, and returns the old one.
-std::uint64_t raise_open_file_limit();
 
 }  // namespace covey::os

@@ -38,7 +38,7 @@ std::string absolute_path(const std::string& path) {
 // A TMPDIR carried over from another node may not exist on this one.
 std::string temporary_folder() {
     auto chosen = variable("TMPDIR");
-    if (!chosen || ::access(chosen->c_str(), W_OK | X_OK) != 0) return "/tmp";
+    if (!chosen || ::access((*chosen + "/.").c_str(), W_OK | X_OK) != 0) return "/tmp";
     while (chosen->size() > 1 && chosen->ends_with('/')) chosen->pop_back();
     return absolute_path(*chosen);
 }
@@ -206,6 +206,17 @@ void create_session_folder(const SessionFiles& files) {
     }
 }
 
+void restore_session_folder(const std::string& folder) {
+    if (::mkdir(folder.c_str(), S_IRWXU) == 0) return;
+    if (errno != EEXIST) fail_errno("cannot make the session's folder ", quote(folder), " anew");
+    // Its name is no secret any more, so another user may have taken it.
+    struct stat status{};
+    if (::lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+        status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        fail(Code::not_owner, "the session's folder ", quote(folder), " is no longer private");
+    }
+}
+
 void announce_session(const SessionFiles& files, bool listed) {
     const auto text = Record::format("session", contact_version,
                                      {{"name", files.name},
@@ -218,6 +229,7 @@ void announce_session(const SessionFiles& files, bool listed) {
         for (int attempt = 0; problem == ENOENT && attempt < max_announce_attempts; ++attempt) {
             problem = write_contact(files, text);
         }
+        if (problem == EMFILE) fail_with(problem, "cannot list the session");
         if (problem != 0) {
             fail(Code::system, "cannot list the session in ", quote(files.listing), ": ",
                  std::generic_category().message(problem), listing_remedy);

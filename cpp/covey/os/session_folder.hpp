@@ -29,6 +29,9 @@ struct SessionFiles {
 // Only chooses paths, and a name if it is empty. Throws invalid_argument for a bad name.
 SessionFiles plan_session(std::string name, bool system);
 void create_session_folder(const SessionFiles& files);
+
+// Makes the folder again if it has been removed. Throws unless it is then this user's alone.
+void restore_session_folder(const std::string& folder);
 // Lists this process as the session's head. Throws already_exists for a live session of that name
 // or a second system session. An unlisted session is found only by its name or pid, and any other
 // failure to announce it is no error.

@@ -33,6 +33,11 @@ void AgentChannel::run(const std::function<void(ToHost&)>& handle) {
     }
 }
 
+void AgentChannel::drain(const std::function<void(ToHost&)>& handle) {
+    replies_.clear();
+    while (receive(handle)) descriptors_.clear();
+}
+
 bool AgentChannel::receive(const std::function<void(ToHost&)>& handle) {
     const auto size = os::receive_with(socket_.get(), frames_.space(), descriptors_, 0);
     if (size < 0 && errno == EMFILE) os::fail_errno("cannot take an MPI rank's connection");

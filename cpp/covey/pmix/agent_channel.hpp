@@ -29,6 +29,8 @@ public:
 
     // Until the agent's end closes. `handle` gets every message but the answers.
     void run(const std::function<void(ToHost&)>& handle);
+    // The same for a host that has broken: no task, timer or reply runs any more.
+    void drain(const std::function<void(ToHost&)>& handle);
     // This alone may be called from another thread.
     void post(Task task);
     void after(Clock::duration delay, Task task);

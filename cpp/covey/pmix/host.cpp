@@ -47,10 +47,27 @@ void Host::run(const std::string& folder, const std::vector<std::string>& librar
         start_server(folder);
         agent_.run([this](ToHost& message) { handle(message); });
     } catch (const std::exception& error) {
-        agent_.send(Broken{error.what()});
+        agent_.send(Broken{os::explain(error)});
+        note_last_jobs();
     }
     for (const auto& [job, shared_memory] : shared_memory_folders_) os::remove_tree(shared_memory);
     os::remove_tree(folder);
+}
+
+// An agent that died as this host started has left nobody else who knows these folders.
+void Host::note_last_jobs() noexcept {
+    try {
+        agent_.drain([this](const ToHost& message) {
+            if (const auto* added = std::get_if<AddJob>(&message)) note_shared_memory(*added);
+        });
+    } catch (const std::exception&) {
+        return;  // a living agent removes them itself
+    }
+}
+
+void Host::note_shared_memory(const AddJob& job) {
+    if (job.shared_memory_folder.empty()) return;
+    shared_memory_folders_[job.launch.layout.job] = job.shared_memory_folder;
 }
 
 void Host::start_server(const std::string& folder) {
@@ -85,9 +102,7 @@ void Host::add_job(AddJob message) {
     const auto id = message.launch.layout.job;
     const auto name = jobs::mpi_job_name(message.launch.layout);
     node_ = message.node;
-    if (!message.shared_memory_folder.empty()) {
-        shared_memory_folders_[id] = message.shared_memory_folder;
-    }
+    note_shared_memory(message);
     // A peer may have asked about the job before its first rank here connected.
     for (auto& [other, job] : jobs_) job.namespaces.erase(name);
     auto own =

@@ -73,6 +73,8 @@ private:
     };
 
     Host();
+    void note_last_jobs() noexcept;
+    void note_shared_memory(const AddJob& job);
     void start_server(const std::string& folder);
     void handle(ToHost& message);
     void add_job(AddJob message);

@@ -151,8 +151,8 @@ int run_agent() {
         }
         serve_as_agent();
         return 0;
-    } catch (const Error& error) {
-        const auto line = concat("covey on ", announcement.node, ": ", error.message, '\n');
+    } catch (const std::exception& error) {
+        const auto line = concat("covey on ", announcement.node, ": ", os::explain(error), '\n');
         static_cast<void>(os::write_all(STDERR_FILENO, line));
         return jobs::exit_status::own_failure;
     }

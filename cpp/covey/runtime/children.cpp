@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "covey/jobs/status.hpp"
+#include "covey/os/open_files.hpp"
 
 namespace covey::runtime {
 
@@ -20,12 +20,15 @@ pid_t Children::start(const os::Command& command, Exited exited) {
 
 void Children::reap() {
     int status = 0;
-    for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (WIFSTOPPED(status)) {
+            // Time limits and every other ending of a job depend on the helpers.
+            if (known_.contains(child)) ::kill(child, SIGCONT);
+            continue;
+        }
         foreign_.erase(child);
         const auto known = known_.extract(child);
-        if (!known || !known.mapped()) continue;
-        known.mapped()(WIFSIGNALED(status) ? jobs::exit_status::signal_base + WTERMSIG(status)
-                                           : WEXITSTATUS(status));
+        if (known && known.mapped()) known.mapped()(os::exit_status_of(status));
     }
 }
 
@@ -38,6 +41,7 @@ void Children::end(pid_t child) {
 void Children::end_strays(os::SharedMemoryFiles& files) {
     auto spared = foreign_;
     for (const auto& [child, exited] : known_) spared.insert(child);
+    const os::DescriptorReserve reserve;
     os::kill_descendants(std::move(spared), files);
 }
 

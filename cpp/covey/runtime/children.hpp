@@ -13,7 +13,8 @@
 
 namespace covey::runtime {
 
-// Reaps every child, so nothing else in the process may wait for one across turns of the loop.
+// Reaps every child, so nothing else in the process may wait for one across turns of the loop. One
+// that was started or adopted is continued whenever it is stopped.
 class Children {
 public:
     using Exited = std::function<void(int returncode)>;

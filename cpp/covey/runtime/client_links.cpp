@@ -26,6 +26,18 @@ ClientLinks::ClientLinks(net::Loop& loop, control::Head& head, wire::Greeting se
 
 ClientLinks::~ClientLinks() { loop_.while_polling({}); }
 
+std::string refusing_greeting(const Error& why) {
+    std::string frame;
+    wire::append_frame(frame, wire::Greeting{.refusal = why});
+    return frame;
+}
+
+std::string crowded_greeting() {
+    return refusing_greeting({Code::system,
+                              "the session has too many open files to take another connection; "
+                              "close some handles, or raise the limit with ulimit -n"});
+}
+
 void ClientLinks::add(std::unique_ptr<net::Link> link, std::function<void()> closed) {
     const Serial serial = ++last_serial_;
     auto& connection = connections_[serial] = {std::move(link), std::move(closed)};

@@ -14,6 +14,12 @@
 
 namespace covey::runtime {
 
+// The frame that turns a client away, whatever its Hello says.
+std::string refusing_greeting(const Error& why);
+
+// The one for a client to whose connection no descriptor can be given.
+std::string crowded_greeting();
+
 class ClientLinks {
 public:
     // `session` has the fields of a Greeting that are the same for everyone.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <tuple>
 
 #include "covey/net/signals.hpp"
 #include "covey/os/signals.hpp"
@@ -29,34 +30,46 @@ wire::SessionOptions read_session_options() {
     return decode<wire::SessionOptions>(bytes);
 }
 
-}  // namespace
-
-int run_head() {
+void serve_creator(bool& may_refuse) {
     const std::vector<int> endings{SIGTERM, SIGINT, SIGHUP};
     os::block_signals(endings);
     // The socket itself stays open until this process exits, so that to its creator the end of
     // file means that the session's processes and files are gone.
     ::fcntl(creator_socket, F_SETFD, FD_CLOEXEC);
-    std::optional<Session> session;
-    bool detached = false;
-    try {
-        const auto options = read_session_options();
-        detached = options.detach;
-        session.emplace(options, creator_socket);
-    } catch (const Error& error) {
-        std::string frame;
-        wire::append_frame(frame, wire::Greeting{.refusal = error});
-        return os::write_all(creator_socket, frame) == 0 ? 0 : jobs::exit_status::own_failure;
-    }
+    os::continue_when_orphaned();
+    const auto options = read_session_options();
+    Session session(options, creator_socket);
+    session.keep_files();
 
-    auto& loop = session->loop();
-    const net::Signals signals(loop, endings, [&](int, bool) { session->end_by_signal(); });
+    auto& loop = session.loop();
+    const net::Signals signals(loop, endings, [&](int, bool) { session.end_by_signal(); });
     os::Descriptor copy(::fcntl(creator_socket, F_DUPFD_CLOEXEC, 0));
-    session->add_client(net::SocketLink::over(loop, std::move(copy)), [&] {
-        if (!detached) session->end_without_owner();
+    if (!copy) os::fail_errno("cannot start the session");
+    session.add_client(net::SocketLink::over(loop, std::move(copy)), [&] {
+        if (!options.detach) session.end_without_owner();
     });
+    may_refuse = false;
     loop.run();
-    return 0;
+}
+
+}  // namespace
+
+int run_head() {
+    bool may_refuse = true;  // the creator still waits for its greeting
+    Error failure;
+    try {
+        serve_creator(may_refuse);
+        return 0;
+    } catch (const Error& error) {
+        failure = error;
+    } catch (const std::exception& problem) {
+        failure.message = os::explain(problem);
+    }
+    std::ignore =
+        may_refuse ? os::write_all(creator_socket, refusing_greeting(failure))
+                   : os::write_all(STDERR_FILENO,
+                                   concat("covey: the session has ended: ", failure.message, '\n'));
+    return jobs::exit_status::own_failure;
 }
 
 }  // namespace covey::runtime

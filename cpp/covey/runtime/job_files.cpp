@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "covey/control/job_input.hpp"
+#include "covey/os/session_folder.hpp"
 
 namespace covey::runtime {
 namespace {
@@ -59,7 +60,15 @@ int Spools::open(JobId job, int flags) {
     if (job != open_job_ || !open_file_) {
         open_job_ = job;
         const auto path = concat(folder_, "/output-", job);
-        open_file_.reset(::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR));
+        const auto open_path = [&] {
+            open_file_.reset();
+            open_file_.reset(::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR));
+        };
+        open_path();
+        if (!open_file_ && errno == ENOENT && flags == O_CREAT) {
+            os::restore_session_folder(folder_);
+            open_path();
+        }
         if (!open_file_) os::fail_errno("cannot open ", quote(path));
     }
     return open_file_.get();

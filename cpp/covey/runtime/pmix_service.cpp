@@ -17,6 +17,8 @@ namespace covey::runtime {
 namespace {
 
 constexpr std::chrono::milliseconds pause_after_failed_accept{100};
+// libpmix 4 keeps some 12 kB of every job, so a host is replaced when it is next idle after these.
+constexpr std::uint64_t jobs_before_new_host = 100;
 
 // The socket counts as readable only once this many bytes wait in it.
 void await_bytes(int socket, int count) {
@@ -65,7 +67,12 @@ void PmixService::remove_job(JobId id) {
     const Job& job = removed.mapped();
     if (job.has_begun && !job.shared_memory_folder.empty())
         os::remove_tree(job.shared_memory_folder);
-    if (const auto host = job.host.lock()) host->link->send(pmix::ToHost{pmix::RemoveJob{id}});
+    const auto host = job.host.lock();
+    if (!host) return;
+    host->link->send(pmix::ToHost{pmix::RemoveJob{id}});
+    if (++host->jobs_ended >= jobs_before_new_host && host->jobs_ended == host->jobs_begun) {
+        hosts_.erase(host->library);  // and it exits, as its link closes
+    }
 }
 
 void PmixService::accept_all() {
@@ -185,6 +192,7 @@ void PmixService::entrust(Job& job, const std::shared_ptr<Host>& host) {
                          .shared_memory_folder = job.shared_memory_folder};
     message.launch.environment.clear();
     job.host = host;
+    ++host->jobs_begun;
     host->link->send(pmix::ToHost{std::move(message)});
     host->link->flush();
 }

@@ -35,6 +35,8 @@ private:
     struct Host {
         std::string library;
         std::unique_ptr<net::SocketLink> link;
+        std::uint64_t jobs_begun = 0;
+        std::uint64_t jobs_ended = 0;
     };
     struct Job {
         std::shared_ptr<const jobs::Launch> launch;

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "covey/os/unix_socket.hpp"
+#include "covey/runtime/client_links.hpp"
 #include "covey/wire/client_messages.hpp"
 
 namespace covey::runtime {
@@ -16,8 +17,9 @@ constexpr std::size_t max_relay_backlog_bytes = 4 * mebibyte;
 Relay::Relay(Station& station, net::StreamLink& head)
     : station_(station),
       head_(head),
-      listener_(station.loop, os::listen_unix(station.files.socket),
-                [this](os::Descriptor socket) { add(std::move(socket)); }) {}
+      listener_(
+          station.loop, os::listen_unix(station.files.socket),
+          [this](os::Descriptor socket) { add(std::move(socket)); }, crowded_greeting()) {}
 
 void Relay::add(os::Descriptor socket) {
     if (!os::peer_is_same_user(socket.get())) return;

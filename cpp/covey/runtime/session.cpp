@@ -1,8 +1,11 @@
 #include "covey/runtime/session.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
+#include "covey/base/log.hpp"
 #include "covey/client/allocation.hpp"
 #include "covey/os/machine.hpp"
 #include "covey/os/unix_socket.hpp"
@@ -16,6 +19,8 @@ namespace {
 
 // A scheduler's signals reach the processes of an ending allocation within about this time.
 constexpr auto scheduler_signal_spread = 500ms;
+// How soon files that a cleaner of /tmp has removed are back.
+constexpr auto inspection_period = 2s;
 
 }  // namespace
 
@@ -23,7 +28,9 @@ Session::Session(const wire::SessionOptions& options, int lifeline)
     : station_(os::plan_session(options.name, options.system),
                lifeline < 0 ? std::vector<int>{} : std::vector{lifeline}),
       farewell_(loop()),
-      verdict_(loop()) {
+      verdict_(loop()),
+      inspection_(loop()),
+      listed_(options.listed) {
     start_logging();
     auto allocation = client::find_allocation(options);
     auto& hosts = allocation.hosts;
@@ -46,18 +53,41 @@ Session::Session(const wire::SessionOptions& options, int lifeline)
                       loop().post([this] { leave_when_all_is_sent(net::Clock::now() + 5s); });
                   });
 
-    listener_.emplace(loop(), os::listen_unix(station_.files.socket),
-                      [this](os::Descriptor socket) {
-                          if (os::peer_is_same_user(socket.get())) {
-                              add_client(net::SocketLink::over(loop(), std::move(socket)));
-                          }
-                      });
-    os::announce_session(station_.files, options.listed);
+    listen();
+    os::announce_session(station_.files, listed_);
 }
 
 // Before the head goes, so that no client sees the session end until every node is clean.
 Session::~Session() {
     if (fleet_) fleet_->dismiss();
+}
+
+void Session::listen() {
+    const auto admit = [this](os::Descriptor socket) {
+        if (os::peer_is_same_user(socket.get()))
+            add_client(net::SocketLink::over(loop(), std::move(socket)));
+    };
+    listener_.emplace(loop(), os::listen_unix(station_.files.socket), admit, crowded_greeting());
+}
+
+void Session::keep_files() {
+    inspection_.after(inspection_period, [this] {
+        keep_files();
+        const auto is_missing = [](const std::string& path) {
+            return ::access(path.c_str(), F_OK) != 0 && errno == ENOENT;
+        };
+        const auto& files = station_.files;
+        try {
+            if (is_missing(files.socket)) {
+                os::restore_session_folder(files.folder);
+                listen();
+            }
+            if (is_missing(concat(files.listing, '/', files.contact)))
+                os::announce_session(files, listed_);
+        } catch (const Error& error) {
+            log(LogLevel::warning, error.message);
+        }
+    });
 }
 
 void Session::muster(const std::vector<mapping::Host>& hosts, StartLauncher launcher,

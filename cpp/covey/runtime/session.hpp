@@ -24,6 +24,9 @@ public:
     net::Loop& loop() { return station_.loop; }
     // Takes a client's link, whose next frame is a Hello.
     void add_client(std::unique_ptr<net::Link> link, std::function<void()> closed = {});
+    // From now on, makes the folder, the socket and the contact file anew if they are removed.
+    void keep_files();
+
     // Stops every job with that signal, and then the loop.
     void stop(int signal);
     // Stops every job with its grace.
@@ -35,6 +38,7 @@ public:
     [[nodiscard]] bool over() const { return over_; }
 
 private:
+    void listen();
     void muster(const std::vector<mapping::Host>& hosts, StartLauncher launcher, int lifeline);
     std::unique_ptr<net::Link> start_own_agent(NodeId node);
     void leave_when_all_is_sent(net::Clock::time_point deadline);
@@ -42,6 +46,8 @@ private:
     Station station_;
     net::Timer farewell_;
     net::Timer verdict_;
+    net::Timer inspection_;
+    bool listed_;
     bool over_ = false;
     bool in_allocation_ = false;
     net::Clock::time_point signalled_at_;  // the latest, here or on any node

@@ -14,6 +14,7 @@
 
 #include "covey/jobs/environment.hpp"
 #include "covey/os/descendants.hpp"
+#include "covey/os/process.hpp"
 #include "covey/os/rank_process.hpp"
 #include "covey/os/signals.hpp"
 #include "covey/os/unix_socket.hpp"
@@ -246,8 +247,7 @@ private:
         const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         return RankEnded{{
             .rank = rank.mapped(),
-            .returncode =
-                signal != 0 ? jobs::exit_status::signal_base + signal : WEXITSTATUS(status),
+            .returncode = os::exit_status_of(status),
             .signal = signal,
             .cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
             .peak_memory_bytes = static_cast<std::uint64_t>(usage.ru_maxrss) * kibibyte,
@@ -282,6 +282,7 @@ void run_shepherd(os::Descriptor agent) {
     ::sigprocmask(SIG_SETMASK, &all, nullptr);
     ::setsid();
     ::prctl(PR_SET_NAME, "shepherd");
+    os::continue_when_orphaned();
     // Ranks would inherit an ignored signal.
     for (int number = 1; number < SIGRTMIN; ++number) ::signal(number, SIG_DFL);
 

@@ -27,7 +27,7 @@ std::pair<os::Descriptor, os::Descriptor> shepherd_sockets(const os::SessionFile
 ShepherdProcess fork_shepherd(const os::SessionFiles& files, const std::vector<int>& unwanted) {
     auto [own, childs] = shepherd_sockets(files);
     const pid_t pid = ::fork();
-    if (pid < 0) os::fail_errno("cannot start a process");
+    if (pid < 0) os::fail_to_start(errno, "a process");
     if (pid > 0) return {pid, std::move(own)};
     own.reset();
     for (const int descriptor : unwanted) ::close(descriptor);

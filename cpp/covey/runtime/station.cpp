@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "covey/os/rank_process.hpp"
+#include "covey/os/open_files.hpp"
 #include "covey/os/signals.hpp"
 
 namespace covey::runtime {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "covey/base/error.hpp"
 
@@ -26,7 +27,11 @@ std::span<char> FrameReader::space() {
     if (end_ == 0 && buffer_.size() > 16 * comfortable) {
         std::string(comfortable, '\0').swap(buffer_);
     } else if (end_ == buffer_.size() || (was_filled && buffer_.size() < comfortable)) {
-        buffer_.resize(std::max(smallest, 2 * buffer_.size()));
+        try {
+            buffer_.resize(std::max(smallest, 2 * buffer_.size()));
+        } catch (const std::bad_alloc&) {
+            fail(Code::system, "there is no memory for a message of more than ", end_, " bytes");
+        }
     }
     return std::span(buffer_).subspan(end_);
 }

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "covey/jobs/status.hpp"
+#include "covey/os/process.hpp"
 #include "handover.hpp"
 
 int main(int argc, char** argv) {
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
         (void)os::write_all(STDERR_FILENO, "covey-pmix is a part of covey; use `covey run`\n");
         return jobs::exit_status::own_failure;
     }
+    os::continue_when_orphaned();
     // libpmix writes to ranks that have died. A scheduler signals every process at the end of an
     // allocation, and ranks need their server throughout their grace.
     for (const int number : {SIGPIPE, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) {

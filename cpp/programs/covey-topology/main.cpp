@@ -13,6 +13,7 @@
 
 #include "covey/base/limits.hpp"
 #include "covey/os/descriptor.hpp"
+#include "covey/os/process.hpp"
 #include "covey/os/topology_record.hpp"
 
 namespace covey {
@@ -156,6 +157,7 @@ std::string answer(std::span<char*> words) {
 }  // namespace covey
 
 int main(int count, char** words) {
+    covey::os::continue_when_orphaned();
     try {
         const auto record = covey::answer({words, static_cast<std::size_t>(count)});
         return covey::os::write_all(STDOUT_FILENO, record) == 0 ? 0 : 1;

@@ -1,0 +1,201 @@
+"""Keeps one session at work, and checks that it ends with what it began with.
+
+A session keeps a record of each job, and its output for `lines()`. Nothing else may grow.
+"""
+
+import argparse
+import gc
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import covey
+from fault_support import Nursery, build_probe, command_of, finished, numbers, use_folders
+
+PATIENCE = 60
+SLOTS = 4
+WARM_UP_ROUNDS = 5
+JOB_RECORD_BYTES = 3000
+# What an allocator may hold back in each process, whatever the length of the run.
+MEMORY_SLACK_BYTES = 3 * 2**20
+
+
+def run_jobs(session, _):
+    stray = "setsid sleep 600 >/dev/null 2>&1 &"
+    first = session.submit(["sh", "-c", f"{stray} seq 3000"], ranks=2)
+    copying = session.submit(["cat"], stdin="input", after=[first])
+    failing = session.submit(["sh", "-c", "exit 3"], retries=1)
+    missing = session.submit(["./missing"])
+    late = session.submit(["sleep", "600"], timeout=0.01)
+    held = session.submit(["true"], hold=True)
+    ended = session.submit(["sh", "-c", "echo begun; exec sleep 600"])
+    assert next(ended.lines(timeout=PATIENCE)) == "begun"
+    ended.terminate()
+    assert held.cancel()
+    assert first.result(PATIENCE).stdout == numbers(3000) * 2
+    assert copying.result(PATIENCE).stdout == "input"
+    statuses = [
+        job.exception(PATIENCE).result.returncode for job in (failing, missing, late, ended)
+    ]
+    assert statuses == [3, 127, 124, 143]
+
+
+def use_names(session, round_number):
+    name = f"name {round_number}"
+    for reach in ("session", "global"):
+        session.names.publish(name, "value", range=reach)
+        assert session.names.lookup(name) == "value"
+        session.names.unpublish(name)
+    session.names.publish(name, "once", persistence="first_read")
+    assert session.names.lookup(name, wait=True) == "once"
+    try:
+        session.names.lookup(name, wait=True, timeout=0.001)
+    except covey.Timeout:
+        return
+    raise AssertionError("a name was read twice")
+
+
+def use_subscriptions(session, round_number):
+    name = f"segment {round_number}"
+    segment, heard = session.registry[name], threading.Event()
+    with (
+        segment.subscribe(keys="count") as events,
+        segment.subscribe(lambda _: heard.set(), name=name),
+        segment.trigger("count", at_least=50) as trigger,
+    ):
+        for count in range(1, 51):
+            segment.add("count")
+            segment.at(name, str(count))["payload"] = bytes(1000)
+            assert events.get(timeout=PATIENCE).value == count
+        assert trigger.wait(timeout=PATIENCE).counters == {"count": 50}
+        assert heard.wait(PATIENCE)
+    del session.registry[name]
+
+
+def attach_clients(session, round_number):
+    """None of them tidies up."""
+    name = f"client {round_number}"
+    with covey.attach(session.name) as client:
+        box = client.registry["clients"].at(name)
+        box.put({"payload": bytes(20_000)}, owner="process")
+        client.registry["clients"].subscribe(existing=True)
+        box.trigger("never", equals=1)
+        client.registry.nowait["clients"].wait(name)
+        client.names.publish(name, "value", persistence="proc")
+    watch = ["covey", "registry", "watch", "--session", session.name, "covey.nodes"]
+    with subprocess.Popen(watch, stdout=subprocess.DEVNULL) as watcher:
+        joined = finished(["covey", "run", "--session", session.name, "-n", 1, "echo", "joined"])
+        watcher.kill()
+    assert joined.stdout == "joined\n"
+
+
+def run_heavy_jobs(session, probes):
+    for probe in probes:
+        assert session.run([probe, "sum"], ranks=2).stdout == "0 of 2 sum 3\n1 of 2 sum 3\n"
+    with session.executor(max_workers=1) as executor:
+        assert list(executor.map(abs, range(-50, 0))) == list(range(50, 0, -1))
+
+
+def work_one_round(session, number, probes):
+    for work in (run_jobs, use_names, use_subscriptions, attach_clients):
+        work(session, number)
+    if number % 10 == 0:
+        run_heavy_jobs(session, probes)
+
+
+def resident_bytes(pid):
+    """Its own, without the pages of programs and libraries."""
+    fields = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(fields["RssAnon"].split()[0]) * 1024
+
+
+def holdings(session, nursery):
+    """The counts that must not change, and the memory of each process."""
+    gc.collect()
+    # A PMIx host comes and goes, and the head holds a socket for it.
+    hosts = [pid for pid in nursery.processes() if command_of(pid)[0].endswith("covey-pmix")]
+    others = [pid for pid in nursery.processes() if pid not in hosts]
+    kept = ("output-", "pmix-")
+    files = [
+        path
+        for path in nursery.folders.glob("*/**/*")
+        if not any(part.startswith(kept) for part in path.parts)
+    ]
+    counts = {
+        "processes": len(others),
+        "surplus PMIx hosts": max(len(hosts), len(list(session.tmpdir.glob("pmix-*"))), 1) - 1,
+        "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in (os.getpid(), *others))
+        - len(hosts),
+        "threads": sum(len(os.listdir(f"/proc/{pid}/task")) for pid in (os.getpid(), *others)),
+        "files": len(files),
+        "watches": len(session.registry.watches()),
+        "names": len(session.names.list()),
+        "containers": session.registry["clients"].count(),
+        "slots in use": session.nodes[0].slots_in_use,
+    }
+    memory = {"head": resident_bytes(session.pid), "owner": resident_bytes(os.getpid())}
+    memory["shepherds"] = sum(resident_bytes(pid) for pid in others if pid != session.pid)
+    memory["PMIx host"] = sum(map(resident_bytes, hosts))
+    return counts, memory
+
+
+def settled(session, nursery, probes):
+    """With every slot used once and a PMIx host, so that the pools are as large as they get."""
+    together = [session.submit(["sh", "-c", "echo; exec sleep 600"]) for _ in range(SLOTS)]
+    for job in together:
+        next(job.lines(timeout=PATIENCE))
+    for job in together:
+        job.terminate()
+        job.exception(PATIENCE)
+    earlier, deadline = None, time.monotonic() + PATIENCE
+    while (now := holdings(session, nursery))[0] != earlier and time.monotonic() < deadline:
+        earlier = now[0]
+        time.sleep(0.5)
+    return now, together[-1].id
+
+
+def soak(session, nursery, probes, options):
+    for number in range(WARM_UP_ROUNDS):
+        work_one_round(session, number, probes)
+    (counts, memory), first_job = settled(session, nursery, probes)
+    end, number = time.monotonic() + 60 * options.minutes, WARM_UP_ROUNDS
+    while (began := time.monotonic()) < end:
+        work_one_round(session, number, probes)
+        number += 1
+        time.sleep((time.monotonic() - began) * (1 / options.duty - 1))
+    (final_counts, final_memory), last_job = settled(session, nursery, probes)
+    jobs = last_job - first_job
+    print(f"{number - WARM_UP_ROUNDS} rounds, {jobs} jobs")
+    for name, count in counts.items():
+        print(f"{name}: {count} -> {final_counts[name]}")
+    for name, size in memory.items():
+        print(f"memory of the {name}: {size // 1000} -> {final_memory[name] // 1000} kB")
+    print(f"the head grew by {(final_memory['head'] - memory['head']) // jobs} bytes a job")
+    assert final_counts == counts
+    for name, size in memory.items():
+        records = jobs * JOB_RECORD_BYTES if name == "head" else 0
+        assert final_memory[name] - size <= records + MEMORY_SLACK_BYTES, name
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--duty", type=float, default=0.1, help="the share of the time at work")
+    parser.add_argument("--mpi", nargs="+", default=["openmpi4", "mpich4"], metavar="LIBRARY")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        use_folders(root)
+        probes = [build_probe(root, library) for library in options.mpi]
+        with Nursery(root) as nursery:
+            with covey.Session(slots=SLOTS) as session:
+                soak(session, nursery, probes, options)
+            assert not nursery.leftovers(), nursery.leftovers()
+    print("the session ended with what it began with, and left nothing")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""Each place that covey writes to fills up. The disks are small file systems in memory."""
+
+import signal
+
+import pytest
+
+import covey
+from fault_support import finished, numbers
+from job_helpers import PATIENCE, failure, first_line, sh
+from run_helpers import run, started
+
+FLOOD = 400_000  # lines, which fill 2.7 MB
+SMALL = "size=1m"
+FULL = "No space left on device"
+FLOODS_WHEN_STOPPED = sh(f"trap 'seq {FLOOD}; exit' TERM; echo 0; while :; do sleep 0.02; done")
+
+
+def fill(folder):
+    with pytest.raises(OSError, match=FULL):
+        (folder / "ballast").write_bytes(bytes(2**21))
+    return folder
+
+
+def lines_before_the_loss(job):
+    lines = []
+    with pytest.raises(covey.Error, match=f"rest of .* output.*{FULL}"):
+        for line in job.lines(timeout=PATIENCE):
+            lines.append(line + "\n")
+    return "".join(lines)
+
+
+def test_a_full_spool_fails_the_job_and_every_reader_is_told(disk, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(spool := disk(SMALL)))
+    with covey.Session() as session:
+        job = session.submit(sh(f"seq {FLOOD}; exec sleep 600"), retries=2)
+        error = failure(job)
+        assert (error.reason, error.result.returncode, job.attempts) == ("lost", 125, 1)
+        assert FULL in str(error) and "TMPDIR" in str(error)
+        assert error.result.truncated
+        for kept in (error.result.stdout, lines_before_the_loss(job)):
+            assert kept and numbers(FLOOD).startswith(kept)
+        logs = finished(["covey", "logs", job.id])
+        assert (logs.returncode, FULL in logs.stderr) == (125, True)
+        assert session.run(["true"]).returncode == 0
+    assert not list(spool.iterdir())
+
+
+def test_output_that_is_lost_while_a_job_stops_is_missed_too(disk, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(disk(SMALL)))
+    with covey.Session() as session:
+        job = session.submit(FLOODS_WHEN_STOPPED, output_dir=tmp_path, grace=PATIENCE)
+        first_line(job)
+        job.terminate()
+        assert (failure(job).reason, failure(job).result.truncated) == ("terminated", True)
+        assert lines_before_the_loss(job).startswith("0\n")
+    assert (tmp_path / f"job-{job.id}.rank-0.stdout").read_text() == "0\n" + numbers(FLOOD)
+
+
+def test_a_full_output_folder_fails_the_job(disk):
+    folder = disk(SMALL)
+    done = run("-n", 1, "--output-dir", folder, "seq", FLOOD)
+    assert done.returncode == 125
+    assert FULL in done.stderr and "job-1.rank-0.stdout" in done.stderr
+    assert numbers(FLOOD).startswith((folder / "job-1.rank-0.stdout").read_text())
+
+
+def test_an_output_folder_that_fills_while_the_job_stops_is_reported_once(disk):
+    with started("-n", 1, "--grace", 60, "--output-dir", disk(SMALL), *FLOODS_WHEN_STOPPED) as job:
+        job.stdout.readline()
+        job.terminate()
+        output, complaint = job.communicate(timeout=PATIENCE)
+    assert (job.returncode, output) == (128 + signal.SIGTERM, numbers(FLOOD))
+    assert complaint.count(FULL) == 1
+
+
+@pytest.mark.parametrize("files", range(1, 7))
+def test_a_temporary_folder_with_room_for_few_files(files, disk, monkeypatch):
+    folder = disk(f"nr_inodes={files}")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setenv("COVEY_RUNTIME_DIR", str(folder))
+    done = run("-n", 2, "echo", "ran")
+    assert done.stdout == "ran\nran\n" or (done.returncode, FULL in done.stderr) == (125, True)
+    try:
+        with covey.Session() as session:
+            assert session.run(["echo", "ran"]).stdout == "ran\n"
+    except covey.Error as error:
+        assert FULL in str(error)
+    assert not list(folder.iterdir())
+
+
+def test_a_full_state_folder_costs_only_global_names(disk, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(state := fill(disk(SMALL))))
+    with covey.Session() as session:
+        assert session.run(["echo", "ran"]).stdout == "ran\n"
+        session.names.publish("near", "1")
+        with pytest.raises(covey.Error, match=FULL):
+            session.names.publish("far", "2", range="global")
+        assert [name.name for name in session.names.list()] == ["near"]
+        assert not list(state.glob("covey/names/*"))
+        (state / "ballast").unlink()
+        session.names.publish("far", "3", range="global")
+        assert session.names.lookup("far") == "3"
+
+
+def test_a_full_cache_costs_nothing(disk, monkeypatch, probe):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache := fill(disk(SMALL))))
+    done = run("-n", 1, probe, "sum")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 of 1 sum 1\n", "")
+    assert not list(cache.glob("covey/*"))
+
+
+@pytest.mark.parametrize("words", ["logs 1", "ps", "run --pid $0 -n 1 echo lost"])
+def test_a_command_whose_stdout_is_full_fails(words):
+    with covey.Session() as session:
+        session.run(["echo", "lost"])
+        done = finished(["sh", "-c", f"covey {words} >/dev/full", session.pid])
+    assert (done.returncode, FULL in done.stderr) == (125, True)
