@@ -116,17 +116,7 @@ void register_output(py::module_& module) {
     });
     py::class_<client::OutputCollector>(module, "OutputCollector")
         .def(py::init())
-        .def("add", &client::OutputCollector::add)
-        .def_property_readonly("truncated", &client::OutputCollector::truncated)
-        .def("take", [](client::OutputCollector& self) {
-            py::list streams;
-            for (const auto& [source, bytes] : self.take()) {
-                const auto& [job, rank, stream] = source;
-                streams.append(
-                    py::make_tuple(job, rank, stream == jobs::Stream::err, bytes_of(bytes)));
-            }
-            return streams;
-        });
+        .def("add", &client::OutputCollector::add);
     py::class_<client::LineSplitter>(module, "LineSplitter")
         .def(py::init())
         .def("add", [](client::LineSplitter& self, std::string_view chunks, bool last) {

@@ -27,6 +27,7 @@ PYBIND11_MODULE(_core, module) {
 
     register_connection(module);
     register_jobs(module);
+    register_job_results(module);
     register_history(module);
     register_mapping(module);
     register_executors(module);

@@ -90,25 +90,6 @@ py::object result_of(ResultShape shape, std::string_view bytes, py::handle fallb
     codec::malformed();
 }
 
-py::object blank_instance(py::handle type) {
-    auto* const raw = reinterpret_cast<PyTypeObject*>(type.ptr());
-    PyObject* const instance = raw->tp_alloc(raw, 0);
-    if (instance == nullptr) throw py::error_already_set();
-    return py::reinterpret_steal<py::object>(instance);
-}
-
-void set_field(py::handle instance, py::handle name, py::handle value) {
-    if (PyObject_GenericSetAttr(instance.ptr(), name.ptr(), value.ptr()) != 0) {
-        throw py::error_already_set();
-    }
-}
-
-py::handle interned(const char* text) {
-    PyObject* const made = PyUnicode_InternFromString(text);
-    if (made == nullptr) throw py::error_already_set();
-    return made;
-}
-
 py::object NoticeConverter::operator()(const registry::Event& event) {
     static const std::array kinds{interned("add"), interned("change"), interned("delete"),
                                   interned("existing")};
@@ -125,9 +106,7 @@ py::object NoticeConverter::operator()(const registry::Event& event) {
         from_value(event.value),
         from_value(event.old),
         py::int_(event.revision)};
-    auto row = blank_instance(row_classes().event);
-    for (std::size_t i = 0; i < fields.size(); ++i) set_field(row, fields[i], values[i]);
-    return row;
+    return instance_of(row_classes().event, fields, values);
 }
 
 py::object NoticeConverter::operator()(const registry::Firing& firing) const {

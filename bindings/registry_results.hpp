@@ -6,6 +6,7 @@
 
 #include "connection.hpp"
 #include "covey/registry/messages.hpp"
+#include "instances.hpp"
 
 namespace covey::bindings {
 
@@ -14,13 +15,6 @@ enum class ResultShape : std::uint8_t { value, names, dict, item, records, watch
 
 // An absent value gives `fallback`, if there is one.
 py::object result_of(ResultShape shape, std::string_view bytes, py::handle fallback = {});
-
-// An instance of a Python class, without a call of its __init__.
-py::object blank_instance(py::handle type);
-// Sets an attribute, even of a frozen dataclass.
-void set_field(py::handle instance, py::handle name, py::handle value);
-// A str that is never released, for a static variable.
-py::handle interned(const char* text);
 
 // Makes Events and Firings. A run of events from one container shares its frozenset of tokens.
 class NoticeConverter {

@@ -10,6 +10,10 @@ foreach(layer IN LISTS layers)
   set(below covey_${layer})
 endforeach()
 add_library(covey_all ALIAS ${below})
+# These run once for a launch or a job, from cold caches, so their size is most of their cost.
+foreach(layer pmix runtime cli)
+  target_compile_options(covey_${layer} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
 
 set_source_files_properties(covey/wire/node_messages.cpp PROPERTIES
                             COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from covey._errors import InvalidArgument
 
 _MAX_COUNT = 0xFFFFFFFF
+_WORD_TYPES = (str, bytes, os.PathLike)
 
 
 class WrongType(InvalidArgument, TypeError):
@@ -27,6 +28,8 @@ def whole_number(option: str, value: Any, least: int = 0, most: int = _MAX_COUNT
 
 
 def seconds(option: str, value: object) -> float:
+    if type(value) is float:
+        return value
     if isinstance(value, bool) or not isinstance(value, int | float | numbers.Real):
         raise WrongType(f"{option} must be a number of seconds, not {value!r}")
     return float(value)
@@ -48,7 +51,7 @@ def text(option: str, value: object) -> bytes:
 
 def word(option: str, value: object) -> bytes:
     """A string, path or number, as a program receives it."""
-    if not isinstance(value, str | bytes | os.PathLike):
+    if not isinstance(value, _WORD_TYPES):
         if not isinstance(value, numbers.Number):
             raise WrongType(f"{option} takes strings, paths and numbers, not {value!r}")
         value = str(value)
@@ -60,7 +63,7 @@ def word(option: str, value: object) -> bytes:
 
 def absolute_path(option: str, value: object, start: bytes | None = None) -> bytes:
     """`..` is kept, since only the system knows what it means after a link."""
-    if not isinstance(value, str | bytes | os.PathLike):
+    if not isinstance(value, _WORD_TYPES):
         raise WrongType(f"{option} must be a path, not {value!r}")
     path = word(option, value)
     return path if path.startswith(b"/") else os.path.join(start or current_folder(), path)

@@ -29,7 +29,7 @@ from covey._errors import Disconnected, Error, InvalidArgument, Timeout
 from covey._future import Future, wait_limit
 from covey._job import Job
 from covey._job_calls import Method
-from covey._results import failure_of, result_of
+from covey._results import failure_of
 from covey._shown import Shown
 from covey._submission import Ranks, WorkerOptions
 
@@ -333,7 +333,7 @@ class Executor(concurrent.futures.Executor, Shown):
 
 def _failure_of_worker(worker: Job) -> BaseException:
     if worker.cancelled() and (status := worker._final):
-        nothing = result_of(status, _core.OutputCollector(), whole=True)
+        nothing = _core.job_result(status, _core.OutputCollector(), True)
         error: BaseException | None = failure_of(status, nothing)
     else:
         error = worker.exception()

@@ -20,7 +20,7 @@ from covey._job_calls import Method
 from covey._lines import Lines
 from covey._output import OutputReader
 from covey._placement import Placement, hardware_of, placement_of
-from covey._results import JobResult, failure_of, result_of
+from covey._results import JobResult, failure_of
 from covey._stacks import Stack, Stacks
 from covey._table import Table
 
@@ -224,10 +224,8 @@ class Job(Future[JobResult]):
         status, self._chunks = ended
         self._id = status.id
         self._final = status
-        if self._chunks or status.output_begin == status.output_end:
-            output = _core.OutputCollector()
-            output.add(self._chunks)
-            self._resolve(status, output, whole=True)
+        if (result := _core.result_with(status, self._chunks)) is not None:
+            self._resolve(status, result)
         else:
             self._read_output(status)
 
@@ -240,20 +238,16 @@ class Job(Future[JobResult]):
             self._unresolved.discard(self)
             self.set_exception(error)
 
-    def _resolve(
-        self, status: _core.JobStatus, output: _core.OutputCollector, *, whole: bool
-    ) -> None:
+    def _resolve(self, status: _core.JobStatus, outcome: JobResult | MemoryError) -> None:
         try:
             if status.state == "cancelled":
                 self._set_cancelled()
-                return
-            result = result_of(status, output, whole=whole)
-            if failure := failure_of(status, result):
+            elif isinstance(outcome, MemoryError):
+                self.set_exception(outcome)
+            elif failure := failure_of(status, outcome):
                 self.set_exception(failure)
             else:
-                self.set_result(result)
-        except MemoryError as error:
-            self.set_exception(error)
+                self.set_result(outcome)
         finally:
             self._stop_listening()
 
@@ -283,9 +277,17 @@ class _OutputFetch:
         self._reader.add(body)
         if self._reader.over:
             self._job._chunks = self._reader.kept()
-            self._job._resolve(self._status, self._reader.output, whole=self._reader.whole)
+            self._finish(whole=self._reader.whole)
         else:
             self.ask()
 
     def _fail(self, _: Error) -> None:
-        self._job._resolve(self._status, self._reader.output, whole=False)
+        self._finish(whole=False)
+
+    def _finish(self, *, whole: bool) -> None:
+        outcome: JobResult | MemoryError
+        try:
+            outcome = _core.job_result(self._status, self._reader.output, whole)
+        except MemoryError as error:
+            outcome = error
+        self._job._resolve(self._status, outcome)

@@ -16,7 +16,7 @@ from covey._errors import Disconnected, Error
 from covey._job import Job
 from covey._job_calls import Method
 from covey._output import OutputReader
-from covey._results import JobResult, failure_of, result_of
+from covey._results import JobResult, failure_of
 
 # A finished future is not waited for, so however short the timeout, the head has this long.
 STALL_SECONDS = 5.0
@@ -101,7 +101,7 @@ class ListedJob(Job):
             raise
         except Error:
             pass
-        result = result_of(status, reader.output, whole=reader.whole)
+        result = _core.job_result(status, reader.output, reader.whole)
         with self._condition:
             if self._deferred:
                 self._chunks = reader.kept()

@@ -75,46 +75,6 @@ class JobFailed(Error):
         return type(self), (str(self), self.result, self.reason), self.__dict__
 
 
-def result_of(status: _core.JobStatus, output: _core.OutputCollector, *, whole: bool) -> JobResult:
-    exact: tuple[list[bytes], list[bytes]] = ([], [])
-    texts: tuple[list[str], list[str]] = ([], [])
-    by_rank: dict[tuple[int, bool], str] = {}
-    for job, rank, is_stderr, data in output.take():
-        text = data.decode(errors="replace")
-        exact[is_stderr].append(data)
-        texts[is_stderr].append(text)
-        if job == status.id:
-            by_rank[rank, is_stderr] = text
-    ranks = Table(
-        RankResult(
-            rank,
-            place[1],
-            returncode,
-            signal or None,
-            by_rank.get((rank, False), ""),
-            by_rank.get((rank, True), ""),
-            cpu_time,
-            peak_memory,
-        )
-        for rank, (place, (_, returncode, signal, cpu_time, peak_memory)) in enumerate(
-            zip(status.places, status.ranks, strict=False)
-        )
-    )
-    if not ranks:
-        ranks._row_type = RankResult
-    failure = status.failure
-    return JobResult(
-        0 if failure is None else failure[1],
-        "".join(texts[0]),
-        "".join(texts[1]),
-        status.duration,
-        ranks,
-        b"".join(exact[0]),
-        b"".join(exact[1]),
-        output.truncated or not whole,
-    )
-
-
 def failure_of(status: _core.JobStatus, result: JobResult) -> JobFailed | None:
     if status.failure is None:
         return None

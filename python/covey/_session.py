@@ -400,7 +400,9 @@ class Session(Shown):
         return self._link.core.call(Service.JOBS, method, body, None)
 
     def _ids_of(self, after: object) -> list[int]:
-        ids = []
+        ids: list[int] = []
+        if type(after) is tuple and not after:
+            return ids
         for job in after if isinstance(after, Iterable) and not isinstance(after, str) else [after]:
             if not isinstance(job, Job):
                 raise WrongType(f"after takes jobs, as from submit() or session.job(), not {job!r}")

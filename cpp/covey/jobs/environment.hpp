@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "covey/base/text.hpp"
 #include "covey/jobs/launch.hpp"
 
 namespace covey::jobs {
@@ -15,6 +16,16 @@ namespace covey::jobs {
 // "NAME=value" for each entry of a block of "NAME=value\0".
 std::vector<std::string_view> environment_entries(std::string_view block);
 std::string_view variable_name(std::string_view entry);
+
+// Room for all that covey gives one rank.
+inline constexpr std::size_t usual_variable_bytes = 2048;
+
+// Adds an entry, made of these parts, to a block.
+template <class... Parts>
+void add_variable(std::string& block, const Parts&... parts) {
+    (append(block, parts), ...);
+    block += '\0';
+}
 
 // Whether a variable describes the launcher or task that the caller runs under.
 bool belongs_to_task(std::string_view name);
@@ -35,8 +46,7 @@ struct SessionContact {
     std::string job_folder;
 };
 
-// covey's and torchrun's variables for one rank.
-std::vector<std::string> rank_variables(const Launch& launch, const LocalRank& rank,
-                                        const SessionContact& session);
+// Adds covey's and torchrun's variables for one rank to a block.
+void add_rank_variables(std::string& block, const Launch& launch, const LocalRank& rank, const SessionContact& session);
 
 }  // namespace covey::jobs

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "covey/base/text.hpp"
+#include "covey/jobs/environment.hpp"
 
 namespace covey::jobs {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 // the job's id there, two jobs that connect cannot be taken for each other.
 constexpr JobId open_mpi_job_numbers = 1U << 15U;
 
-void add_app_sizes(std::vector<std::string>& variables, const Launch& launch) {
+void add_app_sizes(std::string& block, const Launch& launch) {
     std::vector<std::uint32_t> counts(launch.apps.size());
     for (const auto& run : launch.layout.runs) counts.at(run.app) += run.count;
     std::vector<std::string> sizes;
@@ -23,54 +23,51 @@ void add_app_sizes(std::vector<std::string>& variables, const Launch& launch) {
         firsts.push_back(concat(first));
         first += count;
     }
-    variables.push_back(concat("OMPI_NUM_APP_CTX=", counts.size()));
-    variables.push_back("OMPI_APP_CTX_NUM_PROCS=" + join(sizes, " "));
-    variables.push_back("OMPI_FIRST_RANKS=" + join(firsts, " "));
+    add_variable(block, "OMPI_NUM_APP_CTX=", counts.size());
+    add_variable(block, "OMPI_APP_CTX_NUM_PROCS=", join(sizes, " "));
+    add_variable(block, "OMPI_FIRST_RANKS=", join(firsts, " "));
 }
 
-void add_pmix_address(std::vector<std::string>& variables, const Launch& launch,
+void add_pmix_address(std::string& block, const Launch& launch,
                       const PmixAddress& address) {
     if (address.port == 0) {
         // Open MPI would run each rank as a job of its own. This stops it, and it shows the words.
-        if (launch.layout.size > 1) variables.emplace_back("OMPI_MCA_pml=covey-needs-loopback");
+        if (launch.layout.size > 1) add_variable(block, "OMPI_MCA_pml=covey-needs-loopback");
         return;
     }
-    variables.push_back("PMIX_NAMESPACE=" + mpi_job_name(launch.layout));
+    add_variable(block, "PMIX_NAMESPACE=", mpi_job_name(launch.layout));
     // Each generation of libpmix takes the newest that it knows.
     for (const std::string_view generation : {"41", "4", "3", "21"}) {
-        variables.push_back(concat("PMIX_SERVER_URI", generation, '=', pmix_server_name,
-                                   ".0;tcp4://127.0.0.1:", address.port));
+        add_variable(block, "PMIX_SERVER_URI", generation, '=', pmix_server_name,
+                                   ".0;tcp4://127.0.0.1:", address.port);
     }
     // Which library will serve is not known yet. Told nothing, libpmix 3 assumes an old one, and
     // then cannot find the endpoints of a job that it connects to.
-    variables.emplace_back("PMIX_VERSION=4.1.0");
-    variables.push_back("PMIX_HOSTNAME=" + address.hostname);
-    variables.emplace_back("PMIX_GDS_MODULE=hash");
-    variables.emplace_back("PMIX_SECURITY_MODE=native");
+    add_variable(block, "PMIX_VERSION=4.1.0");
+    add_variable(block, "PMIX_HOSTNAME=", address.hostname);
+    add_variable(block, "PMIX_GDS_MODULE=hash");
+    add_variable(block, "PMIX_SECURITY_MODE=native");
     // These guess how Open MPI 4 was launched. Seeing no mpirun, or an allocation but none of its
     // launcher's tasks, they would run each rank as a job of its own.
-    variables.emplace_back("OMPI_MCA_schizo=^orte,slurm,alps,jsm,flux");
+    add_variable(block, "OMPI_MCA_schizo=^orte,slurm,alps,jsm,flux");
 }
 
-std::vector<std::string> job_wide_variables(const Launch& launch, const PmixAddress& address) {
+void add_job_wide_variables(std::string& block, const Launch& launch, const PmixAddress& address) {
     const auto& layout = launch.layout;
-    std::vector<std::string> variables{
-        concat("OMPI_COMM_WORLD_SIZE=", layout.size),
-        concat("OMPI_COMM_WORLD_LOCAL_SIZE=", launch.ranks.size()),
-        concat("OMPI_UNIVERSE_SIZE=", std::max(layout.universe_size, layout.size)),
-    };
+            add_variable(block, "OMPI_COMM_WORLD_SIZE=", layout.size);
+        add_variable(block, "OMPI_COMM_WORLD_LOCAL_SIZE=", launch.ranks.size());
+        add_variable(block, "OMPI_UNIVERSE_SIZE=", std::max(layout.universe_size, layout.size));
     if (speaks_pmi(launch.mpi)) {
-        variables.push_back(concat("PMI_SIZE=", layout.size));
-        variables.push_back(concat("MPI_LOCALNRANKS=", launch.ranks.size()));
+        add_variable(block, "PMI_SIZE=", layout.size);
+        add_variable(block, "MPI_LOCALNRANKS=", launch.ranks.size());
         // MPICH 5 will not choose between two protocols by itself.
-        variables.emplace_back("MPIR_CVAR_PMI_VERSION=1");
-        if (launch.spawn) variables.emplace_back("PMI_SPAWNED=1");
+        add_variable(block, "MPIR_CVAR_PMI_VERSION=1");
+        if (launch.spawn) add_variable(block, "PMI_SPAWNED=1");
     }
     if (speaks_pmix(launch.mpi)) {
-        add_pmix_address(variables, launch, address);
-        add_app_sizes(variables, launch);
+        add_pmix_address(block, launch, address);
+        add_app_sizes(block, launch);
     }
-    return variables;
 }
 
 }  // namespace
@@ -89,27 +86,25 @@ std::optional<JobId> job_of_mpi_name(std::string_view name) {
     return (*high * open_mpi_job_numbers) + *low;
 }
 
-std::vector<std::vector<std::string>> mpi_variables(const Launch& launch,
-                                                    const PmixAddress& address) {
-    const auto common = job_wide_variables(launch, address);
-    std::vector<std::vector<std::string>> by_rank;
-    by_rank.reserve(launch.ranks.size());
-    for (const auto& local : launch.ranks) {
-        auto& variables = by_rank.emplace_back(common);
-        variables.push_back(concat("OMPI_COMM_WORLD_RANK=", local.rank));
-        variables.push_back(concat("OMPI_COMM_WORLD_LOCAL_RANK=", local.place.local_rank));
-        variables.push_back(concat("OMPI_COMM_WORLD_NODE_RANK=", local.node_rank));
+void add_mpi_variables(std::vector<std::string>& blocks, const Launch& launch, const PmixAddress& address) {
+    std::string common;
+    common.reserve(usual_variable_bytes);
+    add_job_wide_variables(common, launch, address);
+    for (std::size_t index = 0; const auto& local : launch.ranks) {
+        auto& block = blocks.at(index++) += common;
+        add_variable(block, "OMPI_COMM_WORLD_RANK=", local.rank);
+        add_variable(block, "OMPI_COMM_WORLD_LOCAL_RANK=", local.place.local_rank);
+        add_variable(block, "OMPI_COMM_WORLD_NODE_RANK=", local.node_rank);
         if (speaks_pmi(launch.mpi)) {
-            variables.push_back(concat("PMI_RANK=", local.rank));
-            variables.push_back(concat("MPI_LOCALRANKID=", local.place.local_rank));
+            add_variable(block, "PMI_RANK=", local.rank);
+            add_variable(block, "MPI_LOCALRANKID=", local.place.local_rank);
         }
         if (speaks_pmix(launch.mpi) && address.port != 0) {
-            variables.push_back(concat("PMIX_RANK=", local.rank));
+            add_variable(block, "PMIX_RANK=", local.rank);
             if (!local.place.cpus.empty())
-                variables.emplace_back("OMPI_MCA_orte_bound_at_launch=1");
+                add_variable(block, "OMPI_MCA_orte_bound_at_launch=1");
         }
     }
-    return by_rank;
 }
 
 std::optional<std::string_view> app_variable(const Launch& launch, const App& app,

@@ -28,9 +28,8 @@ struct PmixAddress {
     std::string hostname;
 };
 
-// "NAME=value" for each local rank.
-std::vector<std::vector<std::string>> mpi_variables(const Launch& launch,
-                                                    const PmixAddress& address);
+// Adds to each local rank's block of variables.
+void add_mpi_variables(std::vector<std::string>& blocks, const Launch& launch, const PmixAddress& address);
 
 // A variable's value as the ranks of one app get it.
 std::optional<std::string_view> app_variable(const Launch& launch, const App& app,

@@ -11,8 +11,6 @@
 namespace covey::runtime {
 namespace {
 
-constexpr std::size_t usual_variable_bytes = 2 * kibibyte;
-
 bool serves_pmi(const jobs::Launch& launch) {
     return launch.mpi == jobs::Mpi::automatic || launch.mpi == jobs::Mpi::pmi;
 }
@@ -67,14 +65,10 @@ StartRanks AgentDriver::plan_ranks(const std::shared_ptr<const jobs::Launch>& la
                     .terminal_columns = launch->terminal_columns,
                     .open_file_limit = station_.callers_open_file_limit,
                     .job_folder = contact.job_folder};
-    const auto for_mpi = wireup_->add_job(launch);
+    auto blocks = wireup_->add_job(launch);
     for (std::size_t local = 0; const auto& rank : launch->ranks) {
-        std::string variables;
-        variables.reserve(usual_variable_bytes);
-        for (const auto& entry : for_mpi.at(local++)) variables.append(entry).push_back('\0');
-        for (const auto& entry : jobs::rank_variables(*launch, rank, contact)) {
-            variables.append(entry).push_back('\0');
-        }
+        auto& variables = blocks.at(local++);
+        jobs::add_rank_variables(variables, *launch, rank, contact);
         plan.ranks.push_back(
             {rank.place.app, std::move(variables), rank.place.cpus, input_of(*launch, rank.rank)});
     }

@@ -124,10 +124,10 @@ void ClientLinks::serve(ClientId id, Client& client, std::string_view frame) {
         client.lanes[request->lane].awaits_events =
             for_registry && registry::Method{request->method} == registry::Method::read;
     }
-    writer_ = for_registry ? id : 0;
+    registry_is_busy_ = for_registry;
     links_with_events_.clear();
     head_.on_client(id, message);
-    if (std::exchange(writer_, 0) != 0) crowd_alarm_.served(id, links_with_events_);
+    if (std::exchange(registry_is_busy_, false)) crowd_alarm_.served(id, links_with_events_);
 }
 
 // Leaves the request slot closed if there was nothing to serve.
@@ -188,15 +188,16 @@ void ClientLinks::send(ClientId id, std::uint32_t lane, const wire::ToClient& me
     const auto found = clients_.find(id);
     if (found == clients_.end() || lane >= found->second.lanes.size()) return;
     auto& client = found->second;
-    if (lane != 0 && client.mailbox && answer_in_mailbox(*client.mailbox, message)) return;
     const auto [serial, awaits_events] = client.lanes[lane];
+    const bool must_wait = awaits_events && crowd_alarm_.silences(serial);
+    if (lane != 0 && client.mailbox && !must_wait && answer_in_mailbox(*client.mailbox, message)) return;
     const auto connection = connections_.find(serial);
     if (connection == connections_.end()) return;
     auto& link = *connection->second.link;
     link.send(message);
     const bool has_events = awaits_events || std::holds_alternative<wire::Push>(message);
     const bool is_repeat = !links_with_events_.empty() && links_with_events_.back() == serial;
-    if (writer_ != 0 && writer_ != id && has_events && !is_repeat) {
+    if (registry_is_busy_ && has_events && !is_repeat) {
         links_with_events_.push_back(serial);
     }
 }

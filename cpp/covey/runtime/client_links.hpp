@@ -72,7 +72,7 @@ private:
     std::string mailed_answer_;
 
     CrowdAlarm crowd_alarm_;
-    ClientId writer_ = 0;  // whose request to the registry is being served
+    bool registry_is_busy_ = false;  // with the request of a caller that waits
     std::vector<Serial> links_with_events_;
 };
 

@@ -6,39 +6,40 @@ namespace covey::runtime {
 namespace {
 
 constexpr std::size_t smallest_crowd = 5;
-// A crowd that is busy reading comes back one by one, so it is remembered for this long.
-constexpr std::chrono::milliseconds crowd_memory{20};
-constexpr std::chrono::microseconds end_of_burst{100};
-constexpr std::chrono::milliseconds longest_hold{2};
+// More than a writer makes that waits for its subscribers after each event.
+constexpr std::uint32_t smallest_burst = 3;
+// Few enough for a subscription with a small limit.
+constexpr std::uint32_t most_writes_held = 64;
+constexpr std::chrono::microseconds first_hold{100};
+// A crowd that has been woken keeps the writer from running for a while.
+constexpr std::chrono::microseconds hold_in_burst{3000};
 
 }  // namespace
 
 void CrowdAlarm::served(ClientId client, const std::vector<LinkId>& links) {
-    if (client == writer_) writer_was_heard_ = true;
-    if (links.empty()) return;
-    const auto now = net::Clock::now();
     if (links.size() >= smallest_crowd) {
-        writer_ = client;
-        crowd_seen_ = now;
-    } else if (client != writer_ || now > crowd_seen_ + crowd_memory) {
-        return;
+        if (crowd_.empty()) {
+            writer_ = client;
+            writes_ = 0;
+            timer_.after(first_hold, [this] { ring(); });
+        }
+        crowd_.insert(links.begin(), links.end());
     }
-    if (held_.empty()) {
-        held_since_ = now;
-        writer_was_heard_ = false;
-        timer_.after(end_of_burst, [this] { check(); });
-    }
+    if (crowd_.empty()) return;
     for (const LinkId link : links) {
-        if (held_.insert(link).second) hold_(link, true);
+        if (crowd_.contains(link) && held_.insert(link).second) hold_(link, true);
     }
+    if (client == writer_ && ++writes_ >= most_writes_held) ring();
 }
 
-void CrowdAlarm::check() {
-    if (std::exchange(writer_was_heard_, false) && net::Clock::now() < held_since_ + longest_hold) {
-        timer_.after(end_of_burst, [this] { check(); });
-        return;
-    }
+void CrowdAlarm::ring() {
     for (const LinkId link : std::exchange(held_, {})) hold_(link, false);
+    in_burst_ = std::exchange(writes_, 0) > smallest_burst;
+    if (in_burst_) {
+        timer_.after(hold_in_burst, [this] { ring(); });
+    } else {
+        crowd_.clear();
+    }
 }
 
 }  // namespace covey::runtime

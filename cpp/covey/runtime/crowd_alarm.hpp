@@ -1,8 +1,9 @@
 // Lets subscribers sleep through a burst of writes.
 //
-// Waking a process costs many times what an event does. So when one writer's events are for a
-// crowd, the links that would carry them are held while its writes keep coming, and each subscriber
-// then takes many events for one wake-up. Events for a few subscribers are never held.
+// Waking a process costs many times what an event does. So when a write's events are for a crowd,
+// the links that carry them are held for a moment. If the writer goes on meanwhile, it is a burst,
+// and until that ends each of the crowd is woken once for many events. Events for a few
+// subscribers are never held.
 #pragma once
 
 #include <cstdint>
@@ -22,18 +23,20 @@ public:
     CrowdAlarm(net::Loop& loop, std::function<void(LinkId, bool held)> hold)
         : timer_(loop), hold_(std::move(hold)) {}
 
+    // Whether events for this link have to wait.
+    [[nodiscard]] bool silences(LinkId link) const { return in_burst_ && crowd_.contains(link); }
     // A request of the client's has been served, and has left events on these links.
     void served(ClientId client, const std::vector<LinkId>& links);
 
 private:
-    void check();
+    void ring();
 
     net::Timer timer_;
     std::function<void(LinkId, bool held)> hold_;
     ClientId writer_ = 0;
-    bool writer_was_heard_ = false;  // since the last check
-    net::Clock::time_point crowd_seen_;
-    net::Clock::time_point held_since_;
+    std::uint32_t writes_ = 0;  // since the last ring
+    bool in_burst_ = false;
+    std::unordered_set<LinkId> crowd_;
     std::unordered_set<LinkId> held_;
 };
 

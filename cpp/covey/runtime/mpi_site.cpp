@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "covey/base/limits.hpp"
+#include "covey/jobs/environment.hpp"
 #include "covey/jobs/mpi_environment.hpp"
 #include "covey/os/descriptor.hpp"
 #include "covey/os/machine.hpp"
@@ -82,20 +83,42 @@ std::optional<std::string> tuning_warning(const jobs::Launch& launch, const jobs
                   "; to keep them, put that installation's bin on PATH\n");
 }
 
-std::vector<std::string> MpiTuner::tuning(const jobs::Launch& launch, const jobs::App& app,
-                                          const std::string& shared_memory_folder) {
-    auto files = jobs::mpi_parameter_files(launch, app);
+const MpiTuner::Tuning& MpiTuner::tuning_for(const jobs::Launch& launch, const jobs::App& app,
+                                             bool has_folder) {
     const auto now = net::Clock::now();
-    if (files != files_ || app.command.at(0) != program_ ||
-        now - read_at_ > parameter_files_stay_fresh) {
-        files_ = std::move(files);
-        program_ = app.command.at(0);
+    if (now - read_at_ > parameter_files_stay_fresh || launch.environment != environment_) {
         read_at_ = now;
-        const auto folders = run_path_of_app(launch, app);
-        parameters_ = read_mpi_parameters(
-            folders.empty() ? files_ : jobs::mpi_parameter_files(launch, app, folders));
+        environment_ = launch.environment;
+        tunings_.clear();
     }
-    return parameters_.tuning(launch, app, tuning_needs(launch, app, shared_memory_folder));
+    Subject subject{app.command.at(0), app.cwd, app.env, launch.oversubscribed, has_folder};
+    const auto known = tunings_.find(subject);
+    if (known != tunings_.end()) return known->second;
+
+    auto files = jobs::mpi_parameter_files(launch, app, run_path_of_app(launch, app));
+    if (tunings_.empty() || files != files_) {
+        files_ = std::move(files);
+        parameters_ = read_mpi_parameters(files_);
+    }
+    const std::string folder(has_folder ? jobs::shared_memory_folder_prefix : "");
+    Tuning tuning;
+    for (const auto& entry : parameters_.tuning(launch, app, tuning_needs(launch, app, folder))) {
+        if (has_folder && entry.ends_with(folder)) {
+            tuning.folder_variables.emplace_back(jobs::variable_name(entry));
+        } else {
+            jobs::add_variable(tuning.block, entry);
+        }
+    }
+    return tunings_[std::move(subject)] = std::move(tuning);
+}
+
+void MpiTuner::add_tuning(std::string& block, const jobs::Launch& launch, const jobs::App& app,
+                          const std::string& shared_memory_folder) {
+    const auto& tuning = tuning_for(launch, app, !shared_memory_folder.empty());
+    block += tuning.block;
+    for (const auto& name : tuning.folder_variables) {
+        jobs::add_variable(block, name, '=', shared_memory_folder);
+    }
 }
 
 }  // namespace covey::runtime

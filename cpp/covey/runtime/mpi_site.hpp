@@ -1,8 +1,10 @@
 // What this node's hardware and files mean for MPI libraries' parameters.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "covey/jobs/mpi_tuning.hpp"
@@ -22,18 +24,28 @@ std::optional<std::string> tuning_warning(const jobs::Launch& launch, const jobs
                                           const std::string& shared_memory_folder,
                                           const std::string& library_folder);
 
+// Jobs in quick succession mostly share their tuning, which is then worked out once.
 class MpiTuner {
 public:
-    // "NAME=value" for the ranks of the app. `shared_memory_folder` may be empty.
-    std::vector<std::string> tuning(const jobs::Launch& launch, const jobs::App& app,
-                                    const std::string& shared_memory_folder);
+    // Adds to the block of variables of a rank of the app. `shared_memory_folder` may be empty.
+    void add_tuning(std::string& block, const jobs::Launch& launch, const jobs::App& app,
+                    const std::string& shared_memory_folder);
 
 private:
-    // Jobs in quick succession mostly share their files, which are then read once.
-    std::string program_;
-    std::vector<jobs::ParameterFile> files_;  // but for those that the program leads to
-    jobs::MpiParameters parameters_;
+    // The program, its folder and variables, oversubscription, and whether there is shared memory.
+    using Subject = std::tuple<std::string, std::string, std::vector<std::string>, bool, bool>;
+    struct Tuning {
+        std::string block;
+        std::vector<std::string> folder_variables;  // whose value is each job's own
+    };
+
+    const Tuning& tuning_for(const jobs::Launch& launch, const jobs::App& app, bool has_folder);
+
     net::Clock::time_point read_at_;
+    std::string environment_;
+    std::map<Subject, Tuning> tunings_;
+    std::vector<jobs::ParameterFile> files_;
+    jobs::MpiParameters parameters_;
 };
 
 }  // namespace covey::runtime

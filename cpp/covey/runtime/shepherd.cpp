@@ -11,6 +11,7 @@
 
 #include <csignal>
 #include <map>
+#include <memory>
 
 #include "covey/jobs/environment.hpp"
 #include "covey/os/descendants.hpp"
@@ -44,18 +45,28 @@ double seconds_of(const timeval& time) {
     return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_usec) / 1e6);
 }
 
+// What an app's ranks start from. Successive jobs mostly have the same.
+struct AppEnvironment {
+    AppEnvironment(std::string its_block, jobs::App its_app)
+        : block(std::move(its_block)), app(std::move(its_app)), entries(jobs::app_environment(block, app)) {}
+
+    const std::string block;
+    const jobs::App app;
+    const std::vector<std::string_view> entries;
+};
+
 // What the ranks of one app share.
 struct PreparedApp {
-    PreparedApp(const std::string& block, const jobs::App& app)
-        : environment(jobs::app_environment(block, app)),
+    PreparedApp(std::shared_ptr<const AppEnvironment> its_environment, const jobs::App& app)
+        : environment(std::move(its_environment)),
           program(os::find_program(
               app.command, app.cwd,
-              value_in(environment, "PATH=").value_or("/usr/local/bin:/usr/bin:/bin"))) {
-        const auto told = value_in(environment, "PWD=");
+              value_in(environment->entries, "PATH=").value_or("/usr/local/bin:/usr/bin:/bin"))) {
+        const auto told = value_in(environment->entries, "PWD=");
         stale_pwd = told && !same_folder(std::string(*told), app.cwd);
     }
 
-    std::vector<std::string_view> environment;
+    std::shared_ptr<const AppEnvironment> environment;
     os::Program program;
     bool stale_pwd = false;
 };
@@ -123,7 +134,8 @@ private:
             // Every program is found before any starts, so that a typing mistake runs nothing.
             std::map<std::uint32_t, PreparedApp> apps;
             for (const auto& rank : job.ranks) {
-                apps.try_emplace(rank.app, job.environment, job.apps.at(rank.app));
+                const auto& app = job.apps.at(rank.app);
+                if (!apps.contains(rank.app)) apps.try_emplace(rank.app, environment_of(job, app), app);
                 ++at_fault;
             }
             at_fault = 0;
@@ -138,6 +150,13 @@ private:
                 {{.reason = jobs::Reason::launch, .rank = at_fault, .message = error.message}}});
         }
         if (ranks_.empty()) finish();
+    }
+
+    std::shared_ptr<const AppEnvironment> environment_of(const StartRanks& job, const jobs::App& app) {
+        if (!last_environment_ || last_environment_->block != job.environment || last_environment_->app.env != app.env) {
+            last_environment_ = std::make_shared<AppEnvironment>(job.environment, jobs::App{.env = app.env});
+        }
+        return last_environment_;
     }
 
     void start(const StartRanks& job, const RankStart& rank, const PreparedApp& app) {
@@ -169,7 +188,7 @@ private:
         }
 
         const auto environment =
-            jobs::overlay(app.environment, jobs::environment_entries(variables));
+            jobs::overlay(app.environment->entries, jobs::environment_entries(variables));
         const int stdin_source = in.read_end ? in.read_end.get() : STDIN_FILENO;
         const pid_t pid = os::start_rank(
             app.program, {.environment = environment,
@@ -265,6 +284,7 @@ private:
     os::Descriptor agent_;
     wire::FrameReader frames_;
     std::string outgoing_;
+    std::shared_ptr<const AppEnvironment> last_environment_;
     std::string job_folder_;
     std::optional<os::SessionFiles> files_;
     std::map<pid_t, Rank> ranks_;  // not yet reaped

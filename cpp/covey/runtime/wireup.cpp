@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "covey/jobs/environment.hpp"
 #include "covey/jobs/mpi_environment.hpp"
 #include "covey/runtime/mpi_site.hpp"
 #include "covey/runtime/pmi_job.hpp"
@@ -16,7 +17,7 @@ public:
     NodeWireup(net::Loop& loop, WireupAgent& agent, NodeId node, std::string folder)
         : loop_(loop), agent_(agent), node_(node), folder_(std::move(folder)) {}
 
-    std::vector<std::vector<std::string>> add_job(
+    std::vector<std::string> add_job(
         std::shared_ptr<const jobs::Launch> launch) override {
         jobs::PmixAddress address;
         std::string shared_memory_folder;
@@ -28,21 +29,15 @@ public:
         if (jobs::speaks_pmi(launch->mpi)) {
             pmi_jobs_[launch->layout.job] = std::make_shared<PmiJob>(loop_, agent_, launch, node_);
         }
-        auto by_rank = jobs::mpi_variables(*launch, address);
-        if (launch->mpi == jobs::Mpi::none) return by_rank;
-
-        std::unordered_map<std::uint32_t, std::vector<std::string>> tuning_by_app;
-        for (std::size_t local = 0; local < by_rank.size(); ++local) {
-            const auto app = launch->ranks[local].place.app;
-            const auto [tuning, is_new] = tuning_by_app.try_emplace(app);
-            if (is_new) {
-                tuning->second = tuner_.tuning(*launch, launch->apps.at(app), shared_memory_folder);
-            }
+        std::vector<std::string> blocks(launch->ranks.size());
+        for (std::size_t local = 0; auto& block : blocks) {
+            block.reserve(jobs::usual_variable_bytes);
+            const auto& app = launch->apps.at(launch->ranks[local++].place.app);
             // First, so that wire-up has the last word.
-            auto& variables = by_rank[local];
-            variables.insert(variables.begin(), tuning->second.begin(), tuning->second.end());
+            if (launch->mpi != jobs::Mpi::none) tuner_.add_tuning(block, *launch, app, shared_memory_folder);
         }
-        return by_rank;
+        jobs::add_mpi_variables(blocks, *launch, address);
+        return blocks;
     }
 
     void serve_pmi(ProcessName rank, os::Descriptor socket) override {

@@ -1,0 +1,73 @@
+"""The mailbox and the holding of events change how fast things come, never what comes."""
+
+import concurrent.futures
+import contextlib
+from pathlib import Path
+
+import pytest
+
+import covey
+
+
+@pytest.fixture
+def session():
+    with covey.Session() as session:
+        yield session
+
+
+def mailboxes_of(pid):
+    return Path(f"/proc/{pid}/maps").read_text().count("covey-mailbox")
+
+
+def test_a_waiting_call_overtakes_no_pipelined_one(session):
+    box, pipelined = session.registry["s"], session.registry.nowait["s"]
+    for number in range(3000):
+        box.get("n")
+        pipelined.put({"n": number})
+        assert box["n"] == number
+    assert mailboxes_of(session.pid) == 1
+
+
+def test_values_of_every_size_around_the_mailboxes_come_back(session):
+    box = session.registry["s"]
+    for size in range(1850, 2100):
+        box["v"] = value = bytes([size % 256]) * size
+        assert box["v"] == value
+        with pytest.raises(covey.NotFound):
+            box["absent"]
+
+
+def test_threads_that_share_a_mailbox_get_their_own_answers(session):
+    box = session.registry["s"]
+
+    def count(key):
+        return [box.add(key, len(key)) for _ in range(1000)]
+
+    keys = ["a", "bb", "ccc", "dddd"]
+    with concurrent.futures.ThreadPoolExecutor(len(keys)) as threads:
+        for key, counts in zip(keys, threads.map(count, keys), strict=True):
+            assert counts == [len(key) * step for step in range(1, 1001)]
+
+
+def test_the_head_lets_go_of_the_mailbox_of_a_client_that_has_left(session):
+    with covey.attach(pid=session.pid) as other:
+        other.registry["s"].put({"here": True}, owner="process")
+        assert mailboxes_of(session.pid) >= 1
+    session.registry["s"].wait("here", equals=covey.ABSENT, timeout=60)
+    assert mailboxes_of(session.pid) == 1
+
+
+@pytest.mark.parametrize("burst", [1, 2, 500])
+def test_a_crowd_gets_every_event_of_a_burst_in_order(session, burst):
+    def read(events):
+        return [events.get(timeout=60).value for _ in range(burst)]
+
+    with contextlib.ExitStack() as stack:
+        handles = [stack.enter_context(covey.attach(pid=session.pid)) for _ in range(8)]
+        readers = [handle.registry["s"].subscribe() for handle in handles]
+        threads = stack.enter_context(concurrent.futures.ThreadPoolExecutor(len(readers)))
+        for _ in range(5):
+            heard = [threads.submit(read, events) for events in readers]
+            for number in range(burst):
+                session.registry["s"]["n"] = number
+            assert [each.result() for each in heard] == [list(range(burst))] * len(readers)
