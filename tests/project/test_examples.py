@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 
 import covey
@@ -14,20 +15,18 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 RUN_PAGE = Path(__file__).with_name("run_page.py")
-
-EXECUTE_NOTEBOOK = """
-import sys, nbclient, nbformat
-nbclient.execute(nbformat.read(sys.argv[1], as_version=4), kernel_name="python3", timeout=240)
-"""
+RUN_NOTEBOOK = Path(__file__).with_name("run_notebook.py")
 
 
 def file_name(path: Path) -> str:
     return path.name
 
 
-def run_python(folder: Path, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
+def run_python(
+    folder: Path, *arguments: str | Path, **variables: str
+) -> subprocess.CompletedProcess[bytes]:
     """Its output goes to pytest, which shows it on a failure."""
-    environment = {**os.environ, "MPLBACKEND": "agg", "PYTHONUNBUFFERED": "1"}
+    environment = {**os.environ, "MPLBACKEND": "agg", "PYTHONUNBUFFERED": "1", **variables}
     return subprocess.run(
         [sys.executable, *arguments],
         cwd=folder,
@@ -62,5 +61,15 @@ def test_a_page_links_to_files_that_exist(page: Path) -> None:
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=file_name)
 def test_a_notebook_runs_in_a_kernel_and_leaves_no_session(notebook: Path, tmp_path: Path) -> None:
-    assert run_python(tmp_path, "-c", EXECUTE_NOTEBOOK, notebook).returncode == 0
+    inline = "module://matplotlib_inline.backend_inline"
+    assert run_python(tmp_path, RUN_NOTEBOOK, notebook, MPLBACKEND=inline).returncode == 0
     assert covey.sessions() == []
+
+
+def test_a_notebook_that_leaves_a_session_fails(
+    tmp_path: Path, capfd: pytest.CaptureFixture[str]
+) -> None:
+    cell = nbformat.v4.new_code_cell("import covey\ncovey.Session()")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "careless.ipynb")
+    assert run_python(tmp_path, RUN_NOTEBOOK, "careless.ipynb").returncode != 0
+    assert "a session is left\n" in capfd.readouterr().err

@@ -11,12 +11,20 @@ from pathlib import Path
 import ipywidgets
 import numpy as np
 import pytest
-from job_helpers import FOREVER, PATIENCE, python, rank_program, run_script, sh, until_exists
-from job_helpers import wait_until
 
 import covey
 from covey._views import dashboard_feed, dashboard_panels
 from covey._views.dashboard_feed import NodeGlimpse, Overview
+from job_helpers import (
+    FOREVER,
+    PATIENCE,
+    python,
+    rank_program,
+    run_script,
+    sh,
+    until_exists,
+    wait_until,
+)
 
 
 class Page(HTMLParser):

@@ -3,10 +3,9 @@
 import json
 from pathlib import Path
 
+import covey
 from job_helpers import until_exists
 from jupyterlab_tools import Browser, chromium, jupyterlab
-
-import covey
 
 NAME = "<b>$x^2$</b> \\(y\\)"
 

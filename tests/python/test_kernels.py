@@ -7,10 +7,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from job_helpers import FOREVER, PATIENCE, failure, first_line, rank_program, sh, wait_until
 from jupyter_client.manager import start_new_kernel
 
 import covey
+from job_helpers import FOREVER, PATIENCE, failure, first_line, rank_program, sh, wait_until
+
+# Speaks once the cell has stood still inside waiting(), so that an interrupt never comes too soon.
+TELL_WHEN_ASLEEP = """
+import sys, threading, time, traceback
+def tell_when_asleep(cell=threading.get_ident()):
+    before, now = None, []
+    while now != before or "waiting" not in dict(now):
+        time.sleep(0.05)
+        frames = traceback.walk_stack(sys._current_frames()[cell])
+        before, now = now, [(frame.f_code.co_name, frame.f_lasti) for frame, _ in frames]
+    print("asleep", flush=True)
+threading.Thread(target=tell_when_asleep, daemon=True).start()
+"""
 
 
 class Kernel:
@@ -30,11 +43,12 @@ class Kernel:
 
     def interrupt(self, wait: str) -> None:
         """Presses the stop button once the cell has gone to sleep in `wait`."""
-        pid = self.pid
-        self.client.execute(f"print('waiting', flush=True)\n{wait}", stop_on_error=False)
-        while self.client.get_iopub_msg(timeout=PATIENCE)["content"].get("text") != "waiting\n":
+        cell = f"{TELL_WHEN_ASLEEP}\ndef waiting(): {wait}\nwaiting()"
+        self.client.execute(cell, stop_on_error=False)
+        while "asleep" not in self.client.get_iopub_msg(timeout=PATIENCE)["content"].get(
+            "text", ""
+        ):
             pass
-        wait_until(lambda: ") S" in Path(f"/proc/{pid}/stat").read_text())
         self.manager.interrupt_kernel()
         self.expect_interrupt()
 
