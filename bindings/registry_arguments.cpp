@@ -23,6 +23,21 @@ Choice chosen_word(std::string_view word, std::string_view what,
          join({words.begin(), words.end()}, ", "));
 }
 
+// Of the bytes and arrays that stand directly in it, and so no more than it needs in all.
+std::size_t buffer_bytes_among(const py::dict& values) {
+    std::size_t total = 0;
+    for (const auto& [key, value] : values) {
+        if (PyObject_CheckBuffer(value.ptr()) == 0) continue;
+        if (Py_buffer view; PyObject_GetBuffer(value.ptr(), &view, PyBUF_STRIDED_RO) == 0) {
+            total += static_cast<std::size_t>(view.len);
+            PyBuffer_Release(&view);
+        } else {
+            PyErr_Clear();
+        }
+    }
+    return total;
+}
+
 }  // namespace
 
 std::string_view RegistryArguments::text(py::handle text, std::string_view what) {
@@ -68,7 +83,9 @@ registry::Pairs RegistryArguments::pairs(py::handle mapping, std::string_view wh
     auto& bytes = kept_.emplace_front();
     std::vector<std::pair<std::size_t, std::size_t>> ends;
     std::string spare;
-    for (const auto& [key, value] : py::dict(py::reinterpret_borrow<py::object>(mapping))) {
+    const py::dict values(py::reinterpret_borrow<py::object>(mapping));
+    for (const auto& [key, value] : values) {
+        const bool was_small = bytes.size() <= mebibyte;
         bytes += text_of(key, "a key", spare);
         const auto key_end = bytes.size();
         if (!allow_absent || !is_absent(value)) {
@@ -76,6 +93,10 @@ registry::Pairs RegistryArguments::pairs(py::handle mapping, std::string_view wh
         }
         ends.emplace_back(key_end, bytes.size());
         registry::check_message_size(bytes.size(), "a call");
+        // Only a large call pays for looking ahead, which spares a huge one the copying.
+        if (was_small && bytes.size() > mebibyte) {
+            registry::check_message_size(buffer_bytes_among(values), "a call");
+        }
     }
     registry::Pairs pairs;
     pairs.reserve(ends.size());

@@ -36,6 +36,8 @@ Stdin: TypeAlias = "str | bytes | os.PathLike[str]"
 
 MPI_CHOICES = ("auto", "pmix", "pmi", "none")  # as covey::jobs::Mpi
 _NO_INPUT, _BYTES_INPUT, _FILE_INPUT = range(3)  # as covey::jobs::InputKind
+# It travels in one message, and the head holds it until the job ends.
+_MAX_INPUT_BYTES = 2**30
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -167,11 +169,12 @@ def input_of(stdin: object) -> tuple[int, bytes]:
         return _NO_INPUT, b""
     if isinstance(stdin, os.PathLike):
         return _FILE_INPUT, absolute_path("stdin", stdin)
-    if isinstance(stdin, str):
-        return _BYTES_INPUT, text("stdin", stdin)
-    if isinstance(stdin, bytes | bytearray | memoryview):
-        return _BYTES_INPUT, bytes(stdin)
-    raise WrongType(f"stdin must be str, bytes or a Path to read, not {type(stdin).__name__}")
+    if not isinstance(stdin, str | bytes | bytearray | memoryview):
+        raise WrongType(f"stdin must be str, bytes or a Path to read, not {type(stdin).__name__}")
+    data = text("stdin", stdin) if isinstance(stdin, str) else stdin
+    if memoryview(data).nbytes > _MAX_INPUT_BYTES:
+        raise InvalidArgument("stdin may hold at most 1 GiB; write it to a file and give its Path")
+    return _BYTES_INPUT, bytes(data)
 
 
 def _rank_count(ranks: object) -> int:

@@ -84,7 +84,6 @@ def test_a_sessions_name_is_any_text(name, private_folders):
     "options",
     [
         {"name": ""},
-        {"name": "x" * 512},
         {"name": 7},
         {"pid": 0},
         {"pid": "12"},

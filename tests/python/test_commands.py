@@ -282,7 +282,7 @@ def test_put_reads_json_or_else_text(session: covey.Session, words: list[str], v
 
 
 def test_put_refuses_what_it_cannot_store_exactly(session: covey.Session) -> None:
-    for word in ["[1,]", '{"a": 1, "a": 2}', '"\\ud800"', "9" * 20, "[" * 100_000, "[1] 2", '"a']:
+    for word in ["[1,]", '{"a": 1, "a": 2}', '"\\ud800"', "9" * 20, "[1] 2", '"a']:
         assert command("registry", "put", "sim", "key", word).returncode == 125
     assert command("registry", "put", "covey.jobs", "key", "1").returncode == 125
     assert command("registry", "get", "sim", "key").returncode == 125

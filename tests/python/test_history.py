@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from directory_tools import FIXTURES
-from job_helpers import FOREVER, PATIENCE, failure, first_line, is_running, sh, wait_until
 
 import covey
+from directory_tools import FIXTURES
+from job_helpers import FOREVER, PATIENCE, failure, first_line, is_running, sh, wait_until
 
 STORED = (FIXTURES / "format-1.jsonl").read_bytes()
 MESH, SOLVE, PLOT = STORED.splitlines(keepends=True)

@@ -43,7 +43,6 @@ def test_hostfiles_as_people_save_them(text: str) -> None:
     [
         ("n2 slots=two", "slots must be a whole number"),
         ("n2 slots=-1", "slots must be a whole number"),
-        ("n2 slots=99999999999999999999", "past the limit"),
         ("n2 slot=4", "as in 'n1 slots=4"),
         ("n2 n3", "one host a line"),
         ("n2:2 slots=4", "twice"),
@@ -123,8 +122,6 @@ def test_slurm(monkeypatch: pytest.MonkeyPatch, listed: str, counts: str, expect
         ("n[2-1]", "1(x2)", "bad range"),
         ("n[a]", "1", "bad range"),
         ("n1,", "1", "not a host name"),
-        ("n[1-999999999999]", "1", "past the limit of 131072 hosts"),
-        ("n[1-1000]m[1-1000]", "1", "past the limit of 131072 hosts"),
         ("n[1-2]", "1(x3)", "has counts for 3 nodes"),
         ("n[1-2]", "1(x2", "not a list of counts"),
     ],

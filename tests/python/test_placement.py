@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import covey
+from directory_tools import FIXTURES, record_fields, rewrite_record
 from map_helpers import DATA, EIGHT_CORES, SMT, covey_map, picture, refusal, rows
 
 RECORDED = [
@@ -100,10 +101,6 @@ def test_no_policy_passes_max_slots(policy: str) -> None:
     [
         ("-H a:2,b:2 -n 8", "cannot place 8 ranks: 2 nodes offer 4 slots; ask for fewer"),
         ("-H a -n 1 x : -n 1 y", "a is full"),
-        ("-n 1000000000000", "limit"),
-        ("-n 3000000 x : -n 3000000 y", "past the limit of 4194304"),
-        ("-H a:4000000,b:4000000", "past the limit of 4194304"),
-        ("--cpu-list 0-999999999999", "past the limit"),
         ("--cpu-list 8", "offers only 0 to 7"),
         ("--cpu-list 3,4", "several packages"),
         ("--map-by core --bind-to package", "smaller"),
@@ -165,7 +162,6 @@ def test_rankfiles_as_people_save_them(text: str) -> None:
         ("0=a slot=0", "ranks, line 1: expected a line such as"),
         ("rank 0=a slot=x", "ranks, line 1: slot needs numbers"),
         ("rank 0=a;b slot=0", "ranks, line 1: 'a;b' is not a host name"),
-        ("rank 99999999999=a slot=0", "limit"),
         ("rank 0=a slot=2:0", "package 2"),
         ("rank 0=a slot=0-1\nrank 1=a slot=1", "another rank has"),
     ],
@@ -197,8 +193,6 @@ def test_plan_refuses_with_the_fitting_error() -> None:
         covey.plan(ranks=1, map_by="rack")
     with pytest.raises(covey.InvalidArgument, match="did you mean 'map_by'"):
         covey.plan(ranks=1, mapby="core")
-    with pytest.raises(covey.InvalidArgument, match="limit"):
-        covey.plan(ranks=10**9)
 
 
 def cpus_by_rank(output: str) -> list[list[int]]:
@@ -261,14 +255,28 @@ def test_a_topology_from_xml_however_it_was_saved() -> None:
     assert "lstopo" in refusal("", "cut.xml")
     assert "no file" in refusal("", "missing.xml")
     assert "neither a file nor a topology" in refusal("", "cores=4")
-    assert "past the limit" in refusal("", "package:100000 core:100000 pu:100000")
 
 
 def test_the_stored_topology_keeps_its_format() -> None:
     helper = Path(covey.__file__).with_name("bin") / "covey-topology"
     description = "package:2 numa:1 l3:1 core:2 pu:2(indexes=0,4,1,5,2,6,3,7)"
     record = subprocess.check_output([helper, "synthetic", description])
-    assert record == (DATA / "topology_v1.txt").read_bytes()
+    assert record == (FIXTURES / "format-1.topology").read_bytes()
+
+
+def test_the_first_format_of_the_cache_stays_readable(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    rows("", None)
+    [cached] = tmp_path.glob("covey/*.topology")
+    boot, cpu = record_fields(cached)["boot"], min(os.sched_getaffinity(0))
+    shutil.copyfile(FIXTURES / "format-1.topology", cached)
+    rewrite_record(cached, boot=boot, cpus=" ".join(str(cpu + step) for step in range(8)))
+    stored = cached.read_bytes()
+    listing = subprocess.check_output(["taskset", "-c", str(cpu), "covey", "map", "--json"])
+    assert [row["cpus"] for row in json.loads(listing)] == [[cpu]]
+    assert cached.read_bytes() == stored
 
 
 def test_the_cache_only_saves_time(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -281,7 +289,7 @@ def test_the_cache_only_saves_time(tmp_path: Path, monkeypatch: pytest.MonkeyPat
     assert rows("", None) == expected
     assert cached.stat().st_ino == written
 
-    for stale in (whole[:40], (DATA / "topology_v1.txt").read_bytes()):
+    for stale in (whole[:40], (FIXTURES / "format-1.topology").read_bytes()):
         cached.write_bytes(stale)
         assert rows("", None) == expected
         assert cached.read_bytes() == whole

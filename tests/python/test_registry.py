@@ -112,12 +112,8 @@ class TestValues:
             assert back.flags.writeable
 
     def test_bad_ones_change_nothing(self, registry, sim):
-        cycle = []
-        cycle.append(cycle)
-        too_large = np.broadcast_to(np.uint8(0), (513 << 20,))
         bad = [object(), {1}, 1j, 2**63, -(2**63) - 1, np.uint64(2**63), {1: 2}, ABSENT, [ABSENT]]
-        bad += ["\ud800", nested(101), cycle, np.array([None]), np.zeros(1, "i4,O"), too_large]
-        bad += [np.ma.array([1])]
+        bad += ["\ud800", np.array([None]), np.zeros(1, "i4,O"), np.ma.array([1])]
         before = registry.revision
         for value in bad:
             with pytest.raises(covey.InvalidArgument):
@@ -129,8 +125,6 @@ class TestValues:
             "a key must be a str, not int": lambda: sim[1],
             "a token must be a str": lambda: sim.at(1),
             "name must be a str": lambda: registry[1],
-            "at most 65536 bytes": lambda: sim.add("k" * 65537),
-            "at most 1024 tokens": lambda: sim.at(*map(str, range(1025))),
             "values must be a dict": lambda: sim.put([1]),
             "use one of replace, keep": lambda: sim.put({}, if_exists="merge"),
             "use one of process, job": lambda: sim.put({}, owner="me"),

@@ -39,17 +39,6 @@ def test_large_output_arrives_whole_before_the_session_closes():
     assert len(repr(job.result())) < 1000
 
 
-def test_past_the_limit_a_result_keeps_the_end(session):
-    flood = f"echo early >&2; echo begin; head -c {65 * MEBIBYTE} /dev/zero; echo; echo end"
-    job = session.submit(sh(flood))
-    result = job.result()
-    assert result.truncated
-    assert result.stdout_bytes[-6:] == b"\0\nend\n"
-    assert len(result.stdout_bytes) + len(result.stderr_bytes) == 64 * MEBIBYTE
-    assert result.stderr == "early\n"
-    assert next(line for line in job.lines() if line.stream == "stdout") == "begin"
-
-
 def test_each_rank_has_its_cpu_time_and_peak_memory(session):
     hungry = """
         import os, time

@@ -134,12 +134,6 @@ def test_a_filter_that_a_slow_reader_holds_back_loses_nothing():
     assert (done.stdout, done.stderr) == ("1500000\n", "")
 
 
-def test_a_descendant_that_never_stops_writing_is_killed_with_a_word():
-    done = shell("covey run -n 1 sh -c 'yes &' >/dev/null")
-    assert done.returncode == 0
-    assert "still writing" in done.stderr
-
-
 def test_a_stalled_reader_slows_the_ranks_and_blocks_no_signal(tmp_path):
     script = 'trap \'touch "$1"; exit\' TERM; yes | head -c 200000000; echo all written >"$1"'
     with started("-n", 1, *sh(script, tmp_path / "note")) as job:

@@ -8,6 +8,9 @@ namespace covey::cli {
 
 std::uint32_t Given::count(std::uint32_t least) const {
     const auto number = parse_number<std::uint32_t>(value);
+    if (!number && parse_number<double>(value) > UINT32_MAX) {
+        refuse(concat("a whole number, at most ", UINT32_MAX));
+    }
     if (!number || *number < least) refuse(concat("a whole number, ", least, " or more"));
     return *number;
 }
@@ -15,7 +18,7 @@ std::uint32_t Given::count(std::uint32_t least) const {
 double Given::seconds() const {
     const auto number = parse_number<double>(value);
     if (number && *number >= 0 && *number <= jobs::max_seconds) return *number;
-    refuse("a number of seconds, such as 30 or 0.5");
+    refuse(number > jobs::max_seconds ? "a number of seconds, at most 1e9" : "a number of seconds, such as 30 or 0.5");
 }
 
 std::size_t Given::choice(std::string_view words) const {

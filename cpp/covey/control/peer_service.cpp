@@ -1,5 +1,7 @@
 #include "covey/control/peer_service.hpp"
 
+#include "covey/registry/tokens.hpp"
+
 namespace covey::control {
 namespace {
 
@@ -43,6 +45,7 @@ void PeerService::handle(const Call& call, std::uint8_t method, std::string_view
         case PeerMethod::get: get(call, decode<jobs::PeerGet>(body)); break;
         case PeerMethod::put: {
             const auto put = decode<jobs::PeerPut>(body);
+            registry::check_name(put.key, "key");
             const Key key{call.process, put.key};
             values_[key] = put.value;
             for (const auto& [same, getter] : getters_.take(key)) outbox_.reply(getter, put.value);
@@ -67,6 +70,7 @@ void PeerService::get(const Call& call, const jobs::PeerGet& request) {
         fail(Code::invalid_argument, "there is no rank ", request.rank, " in a job of ",
              counted(job.status.placement.size(), "rank"));
     }
+    registry::check_name(request.key, "key");
     const Key key{{job.id(), request.rank}, request.key};
     if (const auto found = values_.find(key); found != values_.end()) {
         outbox_.reply(call, found->second);

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "covey/base/limits.hpp"
 #include "covey/base/text.hpp"
 
 namespace covey::jobs {
@@ -42,12 +43,15 @@ std::optional<Failure> Attempt::deserter() const {
 }
 
 Failure Attempt::aborted(Rank rank, int returncode, std::string_view message) {
+    constexpr std::size_t max_message_bytes = 64 * kibibyte;
+    message = trim(message);
     // An exit status has eight bits, and an aborted job must not look successful.
     const int low_bits = static_cast<unsigned char>(returncode);
     const int status = abort_codes_[rank] = low_bits != 0 ? low_bits : 1;
     return blame(rank, status,
                  concat("aborted the job with code ", returncode, message.empty() ? "" : ": ",
-                        printable(trim(message))));
+                        printable(message.substr(0, max_message_bytes)),
+ message.size() > max_message_bytes ? "..." : ""));
 }
 
 std::optional<Failure> Attempt::exited(const RankExit& exit) {

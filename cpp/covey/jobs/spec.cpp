@@ -1,10 +1,14 @@
 #include "covey/jobs/spec.hpp"
 
 #include "covey/base/error.hpp"
+#include "covey/base/limits.hpp"
 #include "covey/jobs/input_rank.hpp"
 
 namespace covey::jobs {
 namespace {
+
+// Ten times what Linux lets one program have, since a job may hold many.
+constexpr std::size_t max_command_bytes = 64 * mebibyte;
 
 void check_no_nul(std::string_view text, std::string_view what) {
     if (text.find('\0') != std::string_view::npos) {
@@ -25,12 +29,25 @@ void check_app(const App& app) {
     }
 }
 
+void check_command_size(const Spec& spec) {
+    std::size_t bytes = 0;
+    for (const auto& app : spec.apps) {
+        for (const auto& word : app.command) bytes += word.size() + 1;
+        for (const auto& entry : app.env) bytes += entry.size() + 1;
+    }
+    if (bytes > max_command_bytes) {
+        fail(Code::invalid_argument, "a job's arguments and variables may hold at most ",
+             max_command_bytes / mebibyte, " MiB; pass the data in a file or on stdin");
+    }
+}
+
 }  // namespace
 
 void check(const Spec& spec) {
     if (spec.apps.empty() || spec.apps.size() != spec.mapping.apps.size()) {
         fail(Code::invalid_argument, "the command is empty; name a program");
     }
+    check_command_size(spec);
     for (const auto& app : spec.apps) check_app(app);
     if (spec.name.size() > max_job_name_bytes) {
         fail(Code::invalid_argument, "a job's name has at most ", max_job_name_bytes, " bytes");

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -67,9 +68,12 @@ std::string read_file(const std::string& path, std::size_t limit_bytes) {
         if (size < 0 && errno == EINTR) continue;
         if (size < 0) fail_errno("cannot read ", quote(path));
         text.append(block.data(), static_cast<std::size_t>(size));
-        if (text.size() > limit_bytes) {
+        // Only a file of some size pays for asking, so that a huge one is not read in vain.
+        struct stat status{};
+        const bool is_known = text.size() == block.size() && ::fstat(file.get(), &status) == 0;
+        if (text.size() > limit_bytes || (is_known && std::cmp_greater(status.st_size, limit_bytes))) {
             fail(Code::invalid_argument, quote(path), " is past the limit of ", limit_bytes,
-                 " bytes");
+                 " bytes; check that it is the right file");
         }
     }
 }

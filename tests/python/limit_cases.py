@@ -1,0 +1,337 @@
+"""For each row of docs/limits.md, programs that go past the limit, and what they must say."""
+
+from dataclasses import dataclass, replace
+
+from job_helpers import python
+
+REFUSED = 125
+
+_REFUSING = """
+import sys, covey
+
+def huge(mebibytes):
+    import numpy
+    return numpy.broadcast_to(numpy.uint8(0), (mebibytes << 20,))
+
+with covey.Session() as session:
+    registry, names = session.registry, session.names
+    sim, before = registry["sim"], registry.revision
+    try:
+        {call}
+    except covey.InvalidArgument as error:
+        assert (registry.revision, names.list(), session.jobs) == (before, [], [])
+        print(error)
+        sys.exit({status})
+"""
+
+
+@dataclass(frozen=True)
+class Case:
+    """It runs in an empty folder. `words` must be on its stdout or stderr."""
+
+    command: list[str]
+    words: str
+    status: int = 0
+    # Caps for each process. Processor time, unlike the clock's, hardly grows on a busy machine.
+    gibibytes: int = 1
+    cpu_seconds: int = 10
+
+
+def shell(script: str, words: str, status: int = REFUSED) -> Case:
+    return Case(["bash", "-c", script], words, status)
+
+
+def mapping(flags: str, words: str, first: str = ":") -> Case:
+    return shell(f"{first}; covey map --topology 'package:2 core:4 pu:1' {flags}", words)
+
+
+def call(statement: str, words: str) -> Case:
+    """A statement that must raise InvalidArgument and leave its session as it was."""
+    return Case(python(_REFUSING.format(call=statement, status=REFUSED)), words, REFUSED)
+
+
+def script(source: str, words: str) -> Case:
+    return Case(python(source), words)
+
+
+def in_rank(source: str, words: str, status: int = 0) -> Case:
+    return Case(["covey", "run", "-n", "1", *python(source)], words, status)
+
+
+def roomy(case: Case) -> Case:
+    """For a limit that is itself near a gibibyte."""
+    return replace(case, gibibytes=4, cpu_seconds=30)
+
+
+PMI_CLIENT = """
+import contextlib, os, socket, time
+link = socket.socket(fileno=int(os.environ["PMI_FD"]))
+def ask(request):
+    link.sendall(request.encode() + b"\\n")
+    return link.recv(4096)
+ask("cmd=init pmi_version=1 pmi_subversion=1")
+"""
+
+CASES: dict[str, list[Case]] = {
+    "Ranks in a job": [
+        shell("covey run -n 1000000000000 true", "limit of 4194304"),
+        mapping("-n 3000000 x : -n 3000000 y", "limit of 4194304"),
+        mapping("-H a:4000000,b:4000000", "limit of 4194304"),
+        mapping("--rankfile r", "limit of 4194304", "echo rank 99999999999=a slot=0 > r"),
+        call("covey.plan(ranks=10**9)", "limit of 4194304"),
+        call("session.submit(['true'], ranks=10**9, oversubscribe=True)", "limit of 4194304"),
+    ],
+    "A job's arguments and added variables, together": [
+        call("session.submit(['true', 'x' * 2**25], env={'A': 'x' * 2**25})", "at most 64 MiB"),
+    ],
+    "A job's name": [shell("covey run --name $(printf %04097d 0) true", "at most 4096 bytes")],
+    "A session's name": [
+        shell("covey start --name $(printf %0512d 0)", "at most 511 bytes"),
+        call("covey.attach('x' * 512)", "at most 511 bytes"),
+    ],
+    "A timeout, grace or pause": [
+        shell("covey run --timeout 1.1e9 true", "at most 1e9"),
+        call("session.submit(['true'], grace=1e300)", "1e9 seconds"),
+    ],
+    "Any other count, such as of retries": [
+        shell("covey submit --job-retries 4294967296 true", "at most 4294967295"),
+        call("session.submit(['true'], retries=2**32)", "at most 4294967295"),
+    ],
+    "Input to `covey submit`": [
+        shell("covey start; trap 'covey stop' 0; covey submit --stdin 0 cat </dev/zero", "256 MiB"),
+    ],
+    "`stdin` as `str` or `bytes`": [
+        roomy(call("session.submit(['cat'], stdin=bytes(2**30 + 1))", "at most 1 GiB")),
+    ],
+    "A pickled call, or one rank's value": [
+        roomy(call("session.executor().submit(len, bytes(2**30)).result()", "1,073,741,824")),
+    ],
+    "Any one message, such as a whole `allgather`": [
+        script(
+            """
+            import covey, socket
+            with covey.Session() as session, socket.socket(socket.AF_UNIX) as link:
+                link.connect(str(session.tmpdir / "socket"))
+                link.sendall(((1536 << 20) + 1).to_bytes(4, "little"))
+                print(link.recv(1) or "hung up", session.run(["echo", "and serves"]).stdout)
+            """,
+            "hung up and serves",
+        ),
+    ],
+    "What a result holds": [
+        script(
+            """
+            import covey
+            flood = "echo early >&2; echo begin; head -c 65M /dev/zero; echo; echo end"
+            with covey.Session() as session:
+                job = session.submit(["sh", "-c", flood])
+                result = job.result()
+                assert result.truncated and result.stderr == "early\\n"
+                assert result.stdout_bytes[-6:] == b"\\0\\nend\\n"
+                assert next(line for line in job.lines() if line.stream == "stdout") == "begin"
+            print((len(result.stdout_bytes) + len(result.stderr_bytes)) / 2**20, "MiB")
+            """,
+            "64.0 MiB",
+        ),
+    ],
+    "A line from `lines()`": [
+        script(
+            """
+            import covey
+            with covey.Session() as session:
+                job = session.submit(["head", "-c", "66M", "/dev/zero"])
+                sizes = [len(line) for line in job.lines()]
+            print(sizes[0] >> 20, "of", sum(sizes) / 2**20, "in", len(sizes))
+            """,
+            "64 of 66.0 in 2",
+        ),
+    ],
+    "Output of descendants once the ranks have ended": [
+        shell("covey run -n 1 sh -c 'yes &' >/dev/null", "still writing", 0),
+    ],
+    "An abort's message": [
+        in_rank("import covey; covey.init().abort(7, 'x' * 2**16 + 'y' * 2**24)", "xx...\n", 7),
+    ],
+    "A debugger's stacks of one rank": [
+        script(
+            """
+            import os, pathlib, covey
+            gdb = pathlib.Path("gdb").absolute()
+            gdb.write_text("#!/bin/sh\\necho Thread 1; yes \\\\#$(printf %01000d 0) | head -c 20M")
+            gdb.chmod(0o755)
+            os.environ["PATH"] = f"{gdb.parent}:{os.environ['PATH']}"
+            session = covey.Session()
+            job = session.submit(["sh", "-c", "echo; exec sleep 600"])
+            next(job.lines())
+            print(round(len(job.stacks()[0].text) / 2**20), "MiB")
+            """,
+            "4 MiB",
+        ),
+    ],
+    "A value or command in a table": [
+        shell("covey run -n 1 true $(printf %09999d 0); covey history", f" {0:0195}...\n", 0),
+    ],
+    "Hosts": [
+        mapping("-H 'n[1-999999999999]'", "limit of 131072 hosts"),
+        mapping("-H 'n[1-1000]m[1-1000]'", "limit of 131072 hosts"),
+        mapping(
+            "",
+            "limit of 131072 hosts",
+            "export SLURM_JOB_ID=1 SLURM_TASKS_PER_NODE=1 SLURM_JOB_NODELIST='n[1-999999999999]'",
+        ),
+    ],
+    "Slots of a host": [
+        mapping("-f h", "limit of 4194304", "echo a slots=99999999999999999999 > h"),
+        call("covey.Session(slots=4194305)", "limit of 4194304"),
+    ],
+    "Entries in a list of hosts": [
+        roomy(mapping("-f h", "limit of 4194304 entries", "yes 'n[1-9999]' | head -n 9999 > h")),
+    ],
+    "A host's name": [mapping("-H $(printf n%0253d 0)", "253 bytes")],
+    "CPU numbers, and CPUs of a rank": [
+        mapping("--cpu-list 0-999999999999", "limit of 65536"),
+        call("covey.plan(ranks=1, cpus_per_rank=65537)", "limit of 65536"),
+    ],
+    "Bound CPUs, summed over a job's ranks": [
+        roomy(
+            shell(
+                "covey map --topology 'package:1 core:8 pu:128' -n 300000 --oversubscribe"
+                " --map-by package --bind-to package:overload-allowed",
+                "limit of 268435456",
+            )
+        ),
+    ],
+    "Hardware threads of a synthetic topology": [
+        shell("covey map --topology 'package:99999 core:99999 pu:99999'", "limit of 8192"),
+    ],
+    "One value": [
+        call("sim.put({'good': 1, 'bad': huge(513)})", "at most 512 MiB"),
+        roomy(call("x = [bytes(9999)]; [x := [x, x] for _ in range(90)]; sim['x'] = x", "512 MiB")),
+    ],
+    "Lists and dicts within each other": [
+        call("x = 0; [x := [x] for _ in range(101)]; sim['x'] = x", "at most 100"),
+        call("x = {}; x['x'] = x; sim['x'] = x", "at most 100"),
+        shell("covey registry put s k $(printf %0100000d 0 | tr 0 [)", "at most 100"),
+    ],
+    "One call or batch, and its results": [
+        call("sim.put(dict.fromkeys(map(str, range(9999)), bytes(2**24)))", "1024 MiB"),
+    ],
+    "A key, a token, or the name of a segment or a watch": [
+        call("sim.add('k' * 65537)", "at most 65536 bytes"),
+        call("sim.at('t' * 65537)['k'] = 1", "at most 65536 bytes"),
+        call("registry['s' * 65537]['k'] = 1", "at most 65536 bytes"),
+        call("sim.subscribe(name='w' * 65537)", "at most 65536 bytes"),
+        in_rank("import covey; covey.init().put('k' * 65537, 1)", "at most 65536 bytes", 1),
+    ],
+    "Tokens of one container": [call("sim.at(*map(str, range(1025)))", "at most 1024 tokens")],
+    "Unread events or firings": [
+        script(
+            """
+            import covey
+            for values in [dict.fromkeys(map(str, range(9999)), 0), {"k": bytes(2**24)}]:
+                sim = covey.Registry()["sim"]
+                with sim.subscribe() as events:
+                    for _ in range(7 if len(values) > 1 else 12):
+                        sim.put(values)
+                    count = 0
+                    try:
+                        for _ in events:
+                            count += 1
+                    except covey.Overflow:
+                        print(count, end=" ")
+            """,
+            "65536 9 ",
+        ),
+    ],
+    "A name": [
+        call("names.publish('é' * 256, 'v')", "at most 511 bytes"),
+        call("names.lookup('x' * 512)", "at most 511 bytes"),
+        call("names.unpublish('x' * 512)", "at most 511 bytes"),
+    ],
+    "A name's value": [call("names.publish('n', bytes(2**24 + 1))", "at most 16777216 bytes")],
+    "One PMI-1 request": [
+        in_rank(
+            PMI_CLIENT + "with contextlib.suppress(OSError): ask('x' * 2**26)\ntime.sleep(600)",
+            "limit of 4194304 bytes",
+            REFUSED,
+        ),
+    ],
+    "A name's value over PMI-1": [
+        in_rank(
+            PMI_CLIENT + "import covey; covey.init().names.publish('n', 'x' * 256)\n"
+            "assert b'rc=0' not in ask('cmd=lookup_name service=n'); ask('cmd=finalize')",
+            "at most 255 bytes",
+        ),
+    ],
+    "A PMIx client's first message": [
+        in_rank(
+            """
+            import contextlib, os, socket
+            port = int(os.environ["PMIX_SERVER_URI41"].rpartition(":")[2])
+            with socket.create_connection(("127.0.0.1", port)) as link:
+                link.sendall(b"x" * 4097)
+                with contextlib.suppress(ConnectionResetError):
+                    assert link.recv(1) == b""
+            print("hung up")
+            """,
+            "hung up",
+        ),
+    ],
+    "What a login's start-up files print": [
+        shell(
+            "printf '#!/bin/sh\\nexec yes' > login; chmod +x login;"
+            "COVEY_REMOTE_SHELL=$PWD/login covey run -H 127.0.0.2 true",
+            "over 1 MiB",
+        ),
+    ],
+    "A settings file": [shell("COVEY_SYSTEM_SETTINGS=/dev/zero covey info", "limit of 1048576")],
+    "A hostfile or rankfile": [
+        mapping("--hostfile /dev/zero", "limit of 268435456"),
+        mapping("--rankfile r", "limit of 268435456", "truncate -s 100G r"),
+    ],
+    "An XML topology": [
+        shell("truncate -s 100G t.xml; covey map --topology t.xml", "limit of 67108864"),
+    ],
+    "An MPI parameter file": [
+        shell(
+            "mkdir .openmpi; truncate -s 100G .openmpi/mca-params.conf;"
+            "HOME=$PWD covey run -n 1 echo launched",
+            "launched",
+            0,
+        ),
+    ],
+    "A program's rpath": [
+        shell(
+            "echo 'int main(void) { return 0; }' > p.c; cc p.c -Wl,-rpath,/$(printf %070000d 0);"
+            "covey run -n 1 ./a.out && echo launched",
+            "launched",
+            0,
+        ),
+    ],
+    "A contact file": [
+        shell("truncate -s 100G $COVEY_RUNTIME_DIR/a.session; covey sessions --json", "[]", 0),
+    ],
+    "A durable name's file": [
+        shell(
+            "export COVEY_CONNECT=false; covey names publish --persistence indef n v;"
+            "truncate -s 100G $XDG_STATE_HOME/covey/names/*.name; covey names",
+            ".name': File too large",
+            0,
+        ),
+    ],
+    "A line of the history, and all that waits to be written": [
+        shell(
+            "covey run -n 1 true; truncate -s 20M $XDG_STATE_HOME/covey/history/*/*; covey history",
+            "line 2 is past the limit of 16 MiB",
+            0,
+        ),
+        script(
+            """
+            import covey
+            with covey.Session() as session:
+                session.submit(["true", "x" * 2**24], hold=True)
+            """,
+            "missing from the history, since over 16 MiB",
+        ),
+    ],
+}
