@@ -1,17 +1,16 @@
 # Gives the targets Boost::headers, spdlog::spdlog_header_only and covey_hwloc.
 #
 # In a pip build they come from the build requirements of pyproject.toml, which lie in
-# site-packages. Otherwise, or where one is absent, they are the system's.
+# site-packages, as they do when CMAKE_PREFIX_PATH names such a folder. Otherwise, or where one is
+# absent, they are the system's.
 
 find_package(Threads REQUIRED)
 
-if(SKBUILD)
-  # Not cached, since pip makes a new environment for each build.
-  set(in_site_packages PATHS ${CMAKE_PREFIX_PATH} NO_DEFAULT_PATH NO_CACHE)
-  find_path(pip_boost boost/asio.hpp PATH_SUFFIXES libboost_headers/include ${in_site_packages})
-  find_path(pip_spdlog spdlogConfig.cmake PATH_SUFFIXES tokenspeed_spdlog/cmake ${in_site_packages})
-  find_path(pip_hwloc lib/libhwloc.so.15 PATH_SUFFIXES cmeel.prefix ${in_site_packages})
-endif()
+# Not cached, since pip makes a new environment for each build.
+set(in_site_packages PATHS ${CMAKE_PREFIX_PATH} NO_DEFAULT_PATH NO_CACHE)
+find_path(pip_boost boost/asio.hpp PATH_SUFFIXES libboost_headers/include ${in_site_packages})
+find_path(pip_spdlog spdlogConfig.cmake PATH_SUFFIXES tokenspeed_spdlog/cmake ${in_site_packages})
+find_path(pip_hwloc lib/libhwloc.so.15 PATH_SUFFIXES cmeel.prefix ${in_site_packages})
 
 if(pip_boost)
   add_library(Boost::headers INTERFACE IMPORTED)

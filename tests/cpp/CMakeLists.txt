@@ -1,7 +1,11 @@
 find_package(GTest REQUIRED)
 
 # Optimising the tests themselves takes far longer than it saves.
-add_compile_options(-O0)
+if(release)
+  add_compile_options(-O0)
+endif()
+
+add_subdirectory(simulation)
 
 # One program for each folder, which tests the library of the same name.
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
@@ -13,6 +17,15 @@ foreach(layer IN LISTS entries)
     add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
   endif()
 endforeach()
+target_link_libraries(control_tests PRIVATE simulation)
 
 add_executable(simulated_agent ../benchmarks/simulated_agent.cpp)
 target_link_libraries(simulated_agent PRIVATE covey_os)
+
+if(COVEY_PYTHON)
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Embed)
+  if(Python_Development.Embed_FOUND)
+    add_executable(sanitized_python EXCLUDE_FROM_ALL sanitized_python.cpp)
+    target_link_libraries(sanitized_python PRIVATE Python::Python)
+  endif()
+endif()

@@ -100,12 +100,21 @@ void write_axes(std::string& out, const ElementType& type, std::span<const std::
     out += ']';
 }
 
+// Divides, because a product of lengths could overflow and pass for the right size.
+bool fills_its_shape(const ArrayView& array, std::uint64_t element_bytes) {
+    constexpr std::size_t most_axes = 64;  // as in NumPy; write_axes() recurses for each
+    std::uint64_t left = array.data.size();
+    for (const auto length : array.shape) {
+        if (length == 0 || left % length != 0) return false;
+        left /= length;
+    }
+    return left == element_bytes && array.shape.size() <= most_axes;
+}
+
 // Nested lists, or the raw parts of an array that lists cannot describe.
 void write_array(std::string& out, ArrayView array) {
-    std::uint64_t count = 1;
-    for (const auto length : array.shape) count *= length;
     for (const auto& type : element_types) {
-        if (type.dtype == array.dtype && count > 0 && count * type.bytes == array.data.size()) {
+        if (type.dtype == array.dtype && fills_its_shape(array, type.bytes)) {
             return write_axes(out, type, array.shape, array.data);
         }
     }

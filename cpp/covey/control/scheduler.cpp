@@ -413,7 +413,11 @@ void Scheduler::end_attempt(Job& job) {
     worth_starting_ = true;
     for (auto* listener : listeners_) listener->attempt_ended(job);
 
-    bool retry = status.failure && !job.run->terminated && status.attempts <= job.spec->retries;
+    // What the head itself refused would fail again at once, and keep it from all other work.
+    const bool refused =
+        !job.run->launched && status.failure && status.failure->reason == Reason::launch;
+    bool retry =
+        status.failure && !job.run->terminated && !refused && status.attempts <= job.spec->retries;
     job.run.reset();
     try {
         if (retry) cluster_.check(job.spec->mapping);

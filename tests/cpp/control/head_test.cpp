@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
-#include <algorithm>
+#include <array>
+#include <csignal>
 
 #include "covey/jobs/peer_calls.hpp"
 #include "simulation.hpp"
@@ -11,25 +12,34 @@ namespace {
 using jobs::Method;
 using jobs::Reason;
 using jobs::State;
+using simulation::scripted;
+using simulation::Simulation;
 
 // Two nodes of two cores.
 class SimulatedHead : public testing::Test {
 protected:
     JobId submit(jobs::Spec spec) { return world.submit(script, std::move(spec)); }
-    jobs::Status status(JobId job) {
-        return decode<jobs::Status>(world.call(script, Method::status, encode(jobs::JobRef{job})));
-    }
+    jobs::Status status(JobId job) { return world.status(job); }
     jobs::Failure failure(JobId job) {
         world.run_to_the_end();
         return status(job).failure.value_or(jobs::Failure{.message = "none"});
     }
-    std::uint64_t arrive(ClientId rank, std::string_view data = {}) {
-        return world.start(rank, ServiceId::peers,
-                           static_cast<std::uint8_t>(jobs::PeerMethod::gather),
-                           encode(jobs::Gather{.data = data}));
+    // The answer, once there is one.
+    using Awaited = std::shared_ptr<std::optional<simulation::Answer>>;
+    template <class Which>
+    Awaited start(ClientId client, ServiceId service, Which method, std::string_view body = {}) {
+        auto awaited = std::make_shared<std::optional<simulation::Answer>>();
+        last_call = world.start(client, service, method, body,
+                                [awaited](const auto& answer) { *awaited = answer; });
+        return awaited;
     }
-    Error error_of(std::uint64_t call) { return world.answers.at(call).error.value_or(Error{}); }
+    Awaited arrive(ClientId rank, std::string_view data = {}) {
+        return start(rank, ServiceId::peers, jobs::PeerMethod::gather,
+                     encode(jobs::Gather{.data = data}));
+    }
+    static Error error_of(const Awaited& call) { return call->value().error.value_or(Error{}); }
 
+    std::uint64_t last_call = 0;
     Simulation world{1, 2, 2};
     ClientId script = world.join();
 };
@@ -94,20 +104,20 @@ TEST_F(SimulatedHead, StartsWhatANestedJobIsToRunAfter) {
 TEST_F(SimulatedHead, ADrainCancelsJobsThatAreHeldAfterItBegan) {
     submit(scripted("sleep", 1, 0));
     const auto drained =
-        world.start(script, ServiceId::jobs, static_cast<std::uint8_t>(Method::drain), {});
+        start(script, ServiceId::jobs, Method::drain);
     auto late = scripted("sleep", 1, 0);
     late.hold = true;
     const JobId held = submit(late);
     world.run_to_the_end();
     EXPECT_EQ(status(held).state, State::cancelled);
-    EXPECT_TRUE(world.answers.contains(drained));
+    EXPECT_TRUE(drained->has_value());
 }
 
 TEST_F(SimulatedHead, ASpawnedJobsFailureIsItsParents) {
     const JobId parent = submit(scripted("sleep", 100, 0));
     auto child = scripted("sleep", 1, 7);
     child.spawn.emplace();
-    world.start(world.join({parent, 0}), ServiceId::jobs, static_cast<std::uint8_t>(Method::submit),
+    world.start(world.join({parent, 0}), ServiceId::jobs, Method::submit,
                 encode(jobs::Submit{child}));
     EXPECT_EQ(failure(parent).returncode, 7);
 }
@@ -127,14 +137,15 @@ TEST_F(SimulatedHead, ABarrierGathersByRankAndNamesWhoIsMissingOrHasEnded) {
     const JobId job = submit(scripted("sleep", 10, 0, 3));
     const std::array ranks{world.join({job, 0}), world.join({job, 1}), world.join({job, 2})};
     const auto early = arrive(ranks[1]);
-    world.abandon(ranks[1], ServiceId::peers, early);
+    world.abandon_after(0, ranks[1], ServiceId::peers, last_call);
+    world.run_for(0.1);
     EXPECT_EQ(error_of(early).details, (std::vector<std::uint64_t>{0, 2}));
 
     const auto met = arrive(ranks[2], "c");
     arrive(ranks[0], "a");
-    EXPECT_FALSE(world.answers.contains(met));
+    EXPECT_FALSE(met->has_value());
     arrive(ranks[1], "b");
-    EXPECT_EQ(decode<jobs::Gathered>(world.answers.at(met).body).data,
+    EXPECT_EQ(decode<jobs::Gathered>(met->value().body).data,
               (std::vector<std::string_view>{"a", "b", "c"}));
 
     const auto stranded = arrive(ranks[1]);
@@ -143,90 +154,36 @@ TEST_F(SimulatedHead, ABarrierGathersByRankAndNamesWhoIsMissingOrHasEnded) {
     EXPECT_EQ(error_of(stranded).details, std::vector<std::uint64_t>{0});
 }
 
-jobs::Spec random_spec(std::mt19937& random, JobId jobs_so_far) {
-    const auto one_in = [&](unsigned count) { return random() % count == 0; };
-    const char* script = one_in(4) ? "stubborn" : "sleep";
-    auto spec = scripted(one_in(12) ? "missing" : script, static_cast<double>(random() % 100) / 50,
-                         one_in(4) ? 3 : 0, random() % 5);
-    spec.retries = random() % 2;
-    spec.grace_seconds = static_cast<double>(random() % 3);
-    spec.hold = one_in(10);
-    spec.continue_on_failure = one_in(5);
-    if (one_in(5)) spec.timeout_seconds = 1;
-    if (one_in(15)) spec.output_dir = "/full";
-    if (jobs_so_far > 0 && one_in(4))
-        spec.after = {static_cast<JobId>(1 + (random() % jobs_so_far))};
-    return spec;
+TEST_F(SimulatedHead, DoesNotRetryWhatFailsBeforeAnyNodeIsAsked) {
+    auto spec = scripted("sleep", 1, 0);
+    spec.output_dir = "/read-only";
+    spec.retries = 4'000'000'000;
+    const JobId job = submit(spec);
+    EXPECT_EQ(failure(job).reason, Reason::launch);
+    EXPECT_EQ(status(job).attempts, 1);
 }
 
-// Returns how many jobs there are now.
-JobId do_something(Simulation& world, ClientId script, JobId jobs_so_far) {
-    auto& random = world.random;
-    const auto job = static_cast<JobId>(1 + (random() % (jobs_so_far + 1)));
-    auto spec = random_spec(random, jobs_so_far);
-    try {
-        switch (random() % 12) {
-            case 0: world.call(script, Method::cancel, encode(jobs::JobRef{job})); break;
-            case 1: world.call(script, Method::release, encode(jobs::JobRef{job})); break;
-            case 2:
-                world.call(script, Method::terminate, encode(jobs::Signal{job, SIGTERM}));
-                break;
-            case 3:
-                if (random() % 5 == 0) world.lose_node(random() % 3);
-                break;
-            case 4: world.submit(world.join({job, 0}), spec); break;
-            case 5:
-                spec.spawn.emplace();
-                world.start(world.join({job, 0}), ServiceId::jobs,
-                            static_cast<std::uint8_t>(Method::submit),
-                            encode(jobs::Submit{spec, 1}));
-                break;
-            default: world.submit(script, spec);
-        }
-    } catch (const Error& error) {
-        EXPECT_TRUE(error.code == Code::not_found || error.code == Code::mapping) << error.message;
-    }
-    return static_cast<JobId>(
-        decode<std::vector<jobs::Status>>(world.call(script, Method::list, {})).size());
-}
-
-void check_blame(const jobs::Status& job) {
-    if (job.state == State::done) {
-        EXPECT_TRUE(
-            std::ranges::all_of(job.ranks, [](const auto& rank) { return rank.returncode == 0; }));
-    } else if (job.failure && job.failure->reason == Reason::rank) {
-        // Only rank 0 fails by itself. A spawned job's failure names no rank of its parent.
-        EXPECT_EQ(job.failure->rank.value_or(0), 0);
-        EXPECT_EQ(job.failure->returncode, 3);
-    }
-}
-
-// COVEY_TEST_SEEDS sets how many seeds to try.
-TEST(SimulatedFaults, EveryJobEndsOnceAndGivesEverythingBack) {
-    const char* wanted = std::getenv("COVEY_TEST_SEEDS");
-    const unsigned seeds = wanted != nullptr ? std::stoul(wanted) : 300;
-    for (unsigned seed = 0; seed < seeds && !HasFailure(); ++seed) {
-        SCOPED_TRACE(concat("seed ", seed));
-        Simulation world(seed, 3, 2);
-        const ClientId script = world.join();
-        JobId count = 0;
-        for (int step = 0; step < 40; ++step) {
-            count = do_something(world, script, count);
-            world.run_for(world.random() % 2 == 0 ? 0.002 : 0.4);
-        }
-        const auto drained =
-            world.start(script, ServiceId::jobs, static_cast<std::uint8_t>(Method::drain), {});
+TEST(SimulatedCancellation, EndsAJobAtEveryStepOfItsLife) {
+    bool was_too_late = false;
+    for (int steps = 0; !was_too_late; ++steps) {
+        SCOPED_TRACE(concat("after ", steps, " events"));
+        Simulation world(1, 2, 2);
+        auto spec = scripted("flaky", 1, 3, 4);
+        spec.retries = 1;
+        world.submit(world.witness, scripted("sleep", 1, 0));
+        const JobId job = world.submit(world.witness, spec);
+        for (int step = 0; step < steps; ++step) world.step();
+        const auto before = world.status(job);
+        world.call(world.witness, Method::terminate, encode(jobs::Signal{job, SIGTERM}));
         world.run_to_the_end();
 
-        EXPECT_TRUE(world.answers.contains(drained));
-        EXPECT_EQ(world.violations, std::vector<std::string>{});
-        for (JobId job = 1; job <= count; ++job)
-            EXPECT_EQ(world.ended.count(job), 1) << "job " << job;
-        for (const auto& [id, job] : world.ended) check_blame(job);
-        for (const auto& node :
-             decode<std::vector<jobs::NodeStatus>>(world.call(script, Method::nodes, {}))) {
-            EXPECT_EQ(node.slots_in_use, 0) << node.name;
-        }
+        was_too_late = before.ended.has_value();
+        const auto expected = was_too_late           ? State::done
+                              : before.attempts == 0 ? State::cancelled
+                                                     : State::failed;
+        EXPECT_EQ(world.status(job).state, expected);
+        EXPECT_EQ(world.status(job).attempts, before.attempts);
+        for (const auto& node : world.node_statuses()) EXPECT_EQ(node.slots_in_use, 0);
     }
 }
 

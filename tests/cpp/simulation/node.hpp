@@ -1,0 +1,93 @@
+// A real agent, with a simulated shepherd and simulated processes.
+//
+// A rank's command is its script, "KIND MILLISECONDS STATUS". Rank 0 runs that long and exits with that
+// status; the others run twice as long and succeed. Each prints `last_words`. The kinds are:
+//
+//     sleep      any signal ends it          missing    nothing can be started
+//     stubborn   only SIGKILL does           crowded    the node's last rank cannot be started
+//     flaky      only the first attempt fails
+//     daemon     leaves a stubborn descendant that holds its pipes
+//     worker     runs until something calls end()
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "covey/base/codec.hpp"
+#include "covey/control/agent.hpp"
+#include "timeline.hpp"
+
+namespace covey::simulation {
+
+inline constexpr std::string_view last_words = "bye\n";
+
+jobs::Spec scripted(std::string kind, double seconds, int status, std::uint32_t ranks = 1);
+
+// The truth about a rank or a tool, of which the head hears late or never.
+struct Process {
+    ProcessName name;
+    std::shared_ptr<const jobs::Launch> launch;  // null for a tool
+    NodeId node = 0;
+    bool alive = true;
+    bool victim = false;  // covey stopped it
+};
+using ProcessPtr = std::shared_ptr<Process>;
+
+class Node : control::AgentEffects {
+public:
+    struct Handlers {
+        std::function<void(std::string message)> send;
+        std::function<void(const ProcessPtr&)> started;
+        std::function<void(const ProcessPtr&)> ended;
+    };
+
+    Node(Timeline& time, NodeId id, Handlers handlers)
+        : agent(*this), time_(time), id_(id), handlers_(std::move(handlers)) {}
+
+    void end(const ProcessPtr& process, int status, int signal = 0);
+    void kill_shepherd(JobId job);
+    // Everything on it ends, and it says nothing more.
+    void switch_off();
+
+    [[nodiscard]] bool is_off() const { return off_; }
+    [[nodiscard]] bool runs(JobId job) const { return shares_.contains(job); }
+    [[nodiscard]] std::size_t ranks_alive() const;
+
+    control::Agent agent;
+    bool exclusive = true;  // no job asks to share a core or a GPU
+
+private:
+    struct Share {
+        std::shared_ptr<const jobs::Launch> launch;
+        std::vector<ProcessPtr> alive;
+        bool started = false;
+        bool has_descendant = false;
+        double line = 0;  // to its shepherd
+    };
+
+    double now() override { return time_.now(); }
+    void wake_at(double time) override;
+    void send(const wire::FromAgent& message) override { handlers_.send(encode(message)); }
+    std::uint16_t free_port(const std::set<std::uint16_t>& taken) override {
+        return taken.empty() ? 1 : *taken.rbegin() + 1;
+    }
+    void start(std::shared_ptr<const jobs::Launch> launch) override;
+    void signal(const wire::SignalJob& signal) override;
+    void read_output(JobId /*job*/, bool /*wanted*/) override {}
+    void write_input(const jobs::SendInput& piece) override { send(wire::InputTaken{piece.job}); }
+
+    void tell_shepherd(JobId job, double seconds, std::function<void(Share&)> order);
+    void start_ranks(Share& share);
+    void check_nothing_is_shared(const jobs::LocalRank& newcomer) const;
+    void sweep_if_empty(JobId job);
+
+    Timeline& time_;
+    NodeId id_;
+    Handlers handlers_;
+    bool off_ = false;
+    std::uint64_t alarm_ = 0;
+    std::map<JobId, Share> shares_;
+};
+
+}  // namespace covey::simulation

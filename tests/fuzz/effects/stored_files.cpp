@@ -1,0 +1,112 @@
+// Contact files, durable names, the topology cache and the history. The first letter picks one.
+//
+// A record's check would stop every changed input at the door, so a true one is added to it.
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "../fuzz.hpp"
+#include "covey/client/name_files.hpp"
+#include "covey/jobs/history.hpp"
+#include "covey/mapping/cluster.hpp"
+#include "covey/os/record.hpp"
+#include "covey/os/session_folder.hpp"
+#include "covey/os/topology_record.hpp"
+
+namespace covey::fuzz {
+namespace {
+
+std::string with_check(std::string_view body) { return concat(body, "check ", os::digest(body), '\n'); }
+
+// A folder that holds one file.
+class Scratch {
+public:
+    Scratch(const std::string& name, std::string_view text) {
+        require(::mkdtemp(path.data()) != nullptr, "a folder can be made");
+        const auto file = std::filesystem::path(path) / name;
+        std::ofstream(file, std::ios::binary) << text;
+        std::filesystem::permissions(file, std::filesystem::perms::owner_all);
+    }
+    ~Scratch() { os::remove_tree(path); }
+    Scratch(const Scratch&) = delete;
+    Scratch& operator=(const Scratch&) = delete;
+
+    std::string path = std::filesystem::temp_directory_path() / "fuzz-XXXXXX";
+};
+
+void read_contact(std::string_view fields) {
+    // The first of two values counts, so the input cannot name a socket to connect to.
+    const Scratch folder("any.session", with_check(concat("covey session 1\nsocket \n", fields)));
+    require(unrefused([&] { return os::live_sessions(folder.path); }).empty(), "no session is live");
+}
+
+void read_name(std::string_view body) {
+    const Scratch folder(os::digest("n") + ".name", with_check(body));
+    const auto result = unrefused([&] { return client::NameFiles(folder.path).list(); });
+    require(result.found.size() + result.problems.size() <= 1, "a file is a name or a problem");
+    if (!result.problems.empty()) throw Error(result.problems.front());
+    for (const auto& stored : result.found) require(stored.publication.name == "n", "it is its name");
+}
+
+void read_topology(std::string_view body) {
+    const auto hardware = unrefused([&] { return os::parse_topology(with_check(body), "b"); });
+    if (!hardware) return;
+    require(os::parse_topology(os::format_topology(*hardware, "b"), "b") == hardware,
+            "a topology comes back as it was written");
+    const auto cluster = unrefused([&] { return mapping::Cluster({{"a"}}, {*hardware}); });
+    for (const char* level : {"", "package", "core", "hwthread", "numa", "l3cache", "l1cache"}) {
+        cluster.check({.apps = {{0}}, .tenancy = mapping::Tenancy::alone, .map_by = level});
+    }
+}
+
+std::string rewritten_history(std::string_view text, std::size_t piece_bytes) {
+    std::string lines;
+    jobs::HistoryParser parser([&](const jobs::HistoryEntry& entry) {
+        require(!jobs::history_day(entry.ended).empty(), "a job ended on some day");
+        lines += jobs::history_line(entry);
+    });
+    for (std::size_t at = 0; at < text.size(); at += piece_bytes) parser.add(text.substr(at, piece_bytes));
+    for (const auto& problem : parser.finish()) require(printable(problem) == problem, problem);
+    return lines;
+}
+
+void read_history(std::string_view text) {
+    const auto lines = unrefused([&] { return rewritten_history(text, 7); });
+    require(rewritten_history(lines, 4096) == lines, "the history comes back as it was written");
+}
+
+void read_record(std::string_view text) {
+    const auto written = os::Record::format("any", 1, {{"key", std::string(text)}});
+    require(unrefused([&] { return os::Record("any", 1, written).text("key"); }) == text,
+            "a field comes back as it was written");
+    static_cast<void>(os::Record("any", 1, text));
+}
+
+void run_stored_files(std::string_view input) {
+    if (input.empty()) return;
+    const auto text = input.substr(1);
+    switch (input.front()) {
+        case 'c': return read_contact(text);
+        case 'n': return read_name(text);
+        case 't': return read_topology(text);
+        case 'h': return read_history(text);
+        default: return read_record(text);
+    }
+}
+
+Seeds stored_file_seeds() {
+    const jobs::HistoryEntry failed{"s", 1,    "sh",       "failed", 3, "rank", 0,   "a", "it\nfailed",
+                                    2,   {"a"}, 1, 1e9, 1e9, 1e9, {"sh", "\xff"}, "/work"};
+    return {"cname a%25\npid 12\nsystem 0\nlisted 1\n",
+            "ncovey name 1\nname n\nvalue v%0a\nbinary 0\nrange session\npersistence indef\n"
+            "publisher 3.1\nalive 1\nstamp s\nhost h\nboot b\npid_namespace 1\npid 12\nstart_ticks 3\n",
+            "tcovey topology 1\nboot b\ncpus 0 4 1 5\ncores 0 2 2 4\nl1caches 0 2\nl2caches \n"
+            "l3caches 0 4\nnumas 0 2 2 4\npackages 0 4\n",
+            concat('h', jobs::history_line(failed), "{\"version\": 2}\r\n{\"vers"),
+            'r' + with_check("covey any 1\nkey value\n")};
+}
+
+const bool stored_files_added = add_target({"stored_files", run_stored_files, stored_file_seeds});
+
+}  // namespace
+}  // namespace covey::fuzz
