@@ -18,7 +18,9 @@ const ResultClasses& result_classes() {
     static ResultClasses classes;
     if (!classes.table) {
         const auto results = py::module_::import("covey._results");
-        const auto keep = [&](const char* name) { return py::object(results.attr(name)).release(); };
+        const auto keep = [&](const char* name) {
+            return py::object(results.attr(name)).release();
+        };
         classes = {keep("Table"), keep("RankResult"), keep("JobResult")};
     }
     return classes;
@@ -52,9 +54,9 @@ private:
 
 py::object rank_table_of(const jobs::Status& status, const JoinedStream& out,
                          const JoinedStream& err) {
-    static const std::array fields{interned("rank"),     interned("node"),       interned("returncode"),
-                                   interned("signal"),   interned("stdout"),     interned("stderr"),
-                                   interned("cpu_time"), interned("peak_memory")};
+    static const std::array fields{
+        interned("rank"),   interned("node"),   interned("returncode"), interned("signal"),
+        interned("stdout"), interned("stderr"), interned("cpu_time"),   interned("peak_memory")};
     std::map<NodeId, py::str> names;
     for (const auto& [node, name] : status.nodes) names.emplace(node, lossy_text(name));
     const auto size = std::min(status.ranks.size(), status.placement.size());
@@ -84,11 +86,11 @@ py::object job_result(const jobs::Status& status, client::OutputCollector& outpu
         (stream == jobs::Stream::err ? err : out)
             .add(job == status.id ? std::optional(rank) : std::nullopt, bytes);
     }
-    return instance_of(result_classes().job, fields,
-                       {py::int_(status.failure ? status.failure->returncode : 0), out.text(),
-                        err.text(), py::float_(status.duration_seconds),
-                        rank_table_of(status, out, err), out.exact(), err.exact(),
-                        py::bool_(output.truncated() || !whole)});
+    return instance_of(
+        result_classes().job, fields,
+        {py::int_(status.failure ? status.failure->returncode : 0), out.text(), err.text(),
+         py::float_(status.duration_seconds), rank_table_of(status, out, err), out.exact(),
+         err.exact(), py::bool_(output.truncated() || !whole)});
 }
 
 // None if there is output, and it has to be fetched.

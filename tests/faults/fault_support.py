@@ -111,7 +111,7 @@ def small_disk(mount_point, options):
 
 
 def with_few_processes(count, folders, command):
-    """The limit counts a user's processes and spares root, so the command gets a user of its own."""
+    """The limit counts a user's processes and spares root, so the command gets its own user."""
     assert os.geteuid() == 0, "acting as another user takes root"
     user = 2**30 + os.getpid()
     for folder in folders.iterdir():

@@ -1,4 +1,4 @@
-"""What only shows over many jobs: the brief forms of the two long programs, and a growing helper."""
+"""What only shows over many jobs: the two long programs in brief, and a growing helper."""
 
 import subprocess
 import sys

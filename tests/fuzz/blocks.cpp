@@ -30,7 +30,9 @@ std::vector<Block> blocks_in(std::string_view input) {
 
 std::string replaced(std::string input, Block place, std::string_view bytes) {
     for (const auto [at, size] : blocks_in(input)) {
-        if (at + length_bytes > place.at || at + size < place.at + std::max<std::size_t>(place.size, 1)) continue;
+        if (at + length_bytes > place.at ||
+            at + size < place.at + std::max<std::size_t>(place.size, 1))
+            continue;
         const auto length =
             static_cast<std::uint32_t>(size - length_bytes - place.size + bytes.size());
         std::memcpy(&input[at], &length, length_bytes);

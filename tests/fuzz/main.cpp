@@ -105,7 +105,8 @@ extern "C" [[gnu::visibility("default")]] int LLVMFuzzerInitialize(int* count, c
     return 0;
 }
 
-extern "C" [[gnu::visibility("default")]] int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+extern "C" [[gnu::visibility("default")]] int LLVMFuzzerTestOneInput(const std::uint8_t* data,
+                                                                     std::size_t size) {
     cpu_seconds_on_input = 0;
     try {
         chosen.run(text_at(data, size));
@@ -117,8 +118,10 @@ extern "C" [[gnu::visibility("default")]] int LLVMFuzzerTestOneInput(const std::
     return 0;
 }
 
-extern "C" [[gnu::visibility("default")]] std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
-                                               std::size_t room, unsigned seed) {
+extern "C" [[gnu::visibility("default")]] std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data,
+                                                                              std::size_t size,
+                                                                              std::size_t room,
+                                                                              unsigned seed) {
     if (!chosen.has_blocks || seed % 2 == 0) return LLVMFuzzerMutate(data, size, room);
     static const auto seeds = chosen.seeds();
     const auto& lender = seeds[seed / 2 % seeds.size()];

@@ -18,7 +18,8 @@ std::uint32_t Given::count(std::uint32_t least) const {
 double Given::seconds() const {
     const auto number = parse_number<double>(value);
     if (number && *number >= 0 && *number <= jobs::max_seconds) return *number;
-    refuse(number > jobs::max_seconds ? "a number of seconds, at most 1e9" : "a number of seconds, such as 30 or 0.5");
+    refuse(number > jobs::max_seconds ? "a number of seconds, at most 1e9"
+                                      : "a number of seconds, such as 30 or 0.5");
 }
 
 std::size_t Given::choice(std::string_view words) const {

@@ -51,7 +51,7 @@ Failure Attempt::aborted(Rank rank, int returncode, std::string_view message) {
     return blame(rank, status,
                  concat("aborted the job with code ", returncode, message.empty() ? "" : ": ",
                         printable(message.substr(0, max_message_bytes)),
- message.size() > max_message_bytes ? "..." : ""));
+                        message.size() > max_message_bytes ? "..." : ""));
 }
 
 std::optional<Failure> Attempt::exited(const RankExit& exit) {

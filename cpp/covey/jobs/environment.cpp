@@ -75,7 +75,8 @@ bool named_by(const Patterns& patterns, std::string_view name) {
 struct NameHash {
     std::size_t operator()(std::string_view name) const {
         std::uint64_t end = 0;
-        name.copy(reinterpret_cast<char*>(&end), sizeof end, name.size() - std::min(name.size(), sizeof end));
+        name.copy(reinterpret_cast<char*>(&end), sizeof end,
+                  name.size() - std::min(name.size(), sizeof end));
         return end + name.size();
     }
 };
@@ -102,7 +103,8 @@ bool belongs_to_task(std::string_view name) {
 std::vector<std::string_view> overlay(const std::vector<std::string_view>& base,
                                       const std::vector<std::string_view>& over) {
     if (over.empty()) return base;
-    boost::unordered_flat_map<std::string_view, const std::string_view*, NameHash> last(over.size());
+    boost::unordered_flat_map<std::string_view, const std::string_view*, NameHash> last(
+        over.size());
     for (const auto& entry : over) last[variable_name(entry)] = &entry;
     std::vector<std::string_view> entries;
     entries.reserve(base.size() + over.size());
@@ -141,34 +143,33 @@ std::string rehome_environment(std::string_view block, std::string_view own_bloc
 }
 
 void add_rank_variables(std::string& block, const Launch& launch, const LocalRank& rank,
-                                        const SessionContact& session) {
+                        const SessionContact& session) {
     const auto& nodes = launch.layout.nodes;
     const auto own_node =
         std::ranges::find(nodes, rank.place.node, &std::pair<NodeId, std::string>::first);
-            add_variable(block, "COVEY_JOB=", launch.layout.job);
-        add_variable(block, "COVEY_RANK=", rank.rank);
-        add_variable(block, "COVEY_SIZE=", launch.layout.size);
-        add_variable(block, "COVEY_LOCAL_RANK=", rank.place.local_rank);
-        add_variable(block, "COVEY_LOCAL_SIZE=", launch.ranks.size());
-        add_variable(block, "COVEY_SESSION=", session.name);
-        add_variable(block, "COVEY_CONTACT=", session.socket);
-        add_variable(block, "COVEY_JOB_TMPDIR=", session.job_folder);
-        add_variable(block, "RANK=", rank.rank);
-        add_variable(block, "WORLD_SIZE=", launch.layout.size);
-        add_variable(block, "LOCAL_RANK=", rank.place.local_rank);
-        add_variable(block, "LOCAL_WORLD_SIZE=", launch.ranks.size());
-        add_variable(block, "GROUP_RANK=", own_node - nodes.begin());
-        add_variable(block, "GROUP_WORLD_SIZE=", nodes.size());
-        add_variable(block, "ROLE_RANK=", rank.rank);
-        add_variable(block, "ROLE_WORLD_SIZE=", launch.layout.size);
-        add_variable(block, "TORCHELASTIC_RUN_ID=", session.name, '-', launch.layout.job);
-        add_variable(block, "TORCHELASTIC_RESTART_COUNT=", launch.layout.attempt - 1);
-        add_variable(block, "TORCHELASTIC_MAX_RESTARTS=", launch.retries);
+    add_variable(block, "COVEY_JOB=", launch.layout.job);
+    add_variable(block, "COVEY_RANK=", rank.rank);
+    add_variable(block, "COVEY_SIZE=", launch.layout.size);
+    add_variable(block, "COVEY_LOCAL_RANK=", rank.place.local_rank);
+    add_variable(block, "COVEY_LOCAL_SIZE=", launch.ranks.size());
+    add_variable(block, "COVEY_SESSION=", session.name);
+    add_variable(block, "COVEY_CONTACT=", session.socket);
+    add_variable(block, "COVEY_JOB_TMPDIR=", session.job_folder);
+    add_variable(block, "RANK=", rank.rank);
+    add_variable(block, "WORLD_SIZE=", launch.layout.size);
+    add_variable(block, "LOCAL_RANK=", rank.place.local_rank);
+    add_variable(block, "LOCAL_WORLD_SIZE=", launch.ranks.size());
+    add_variable(block, "GROUP_RANK=", own_node - nodes.begin());
+    add_variable(block, "GROUP_WORLD_SIZE=", nodes.size());
+    add_variable(block, "ROLE_RANK=", rank.rank);
+    add_variable(block, "ROLE_WORLD_SIZE=", launch.layout.size);
+    add_variable(block, "TORCHELASTIC_RUN_ID=", session.name, '-', launch.layout.job);
+    add_variable(block, "TORCHELASTIC_RESTART_COUNT=", launch.layout.attempt - 1);
+    add_variable(block, "TORCHELASTIC_MAX_RESTARTS=", launch.retries);
     // A meeting point that the user gave for this very job stands.
     const auto& app = launch.apps.at(rank.place.app);
     if (!app_sets(app, "MASTER_ADDR")) add_variable(block, "MASTER_ADDR=", launch.master_address);
-    if (!app_sets(app, "MASTER_PORT"))
-        add_variable(block, "MASTER_PORT=", launch.master_port);
+    if (!app_sets(app, "MASTER_PORT")) add_variable(block, "MASTER_PORT=", launch.master_port);
 
     if (!rank.place.gpus.empty()) {
         std::vector<std::string> gpus;

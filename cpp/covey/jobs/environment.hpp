@@ -47,6 +47,7 @@ struct SessionContact {
 };
 
 // Adds covey's and torchrun's variables for one rank to a block.
-void add_rank_variables(std::string& block, const Launch& launch, const LocalRank& rank, const SessionContact& session);
+void add_rank_variables(std::string& block, const Launch& launch, const LocalRank& rank,
+                        const SessionContact& session);
 
 }  // namespace covey::jobs

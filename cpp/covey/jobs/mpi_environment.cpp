@@ -28,8 +28,7 @@ void add_app_sizes(std::string& block, const Launch& launch) {
     add_variable(block, "OMPI_FIRST_RANKS=", join(firsts, " "));
 }
 
-void add_pmix_address(std::string& block, const Launch& launch,
-                      const PmixAddress& address) {
+void add_pmix_address(std::string& block, const Launch& launch, const PmixAddress& address) {
     if (address.port == 0) {
         // Open MPI would run each rank as a job of its own. This stops it, and it shows the words.
         if (launch.layout.size > 1) add_variable(block, "OMPI_MCA_pml=covey-needs-loopback");
@@ -39,7 +38,7 @@ void add_pmix_address(std::string& block, const Launch& launch,
     // Each generation of libpmix takes the newest that it knows.
     for (const std::string_view generation : {"41", "4", "3", "21"}) {
         add_variable(block, "PMIX_SERVER_URI", generation, '=', pmix_server_name,
-                                   ".0;tcp4://127.0.0.1:", address.port);
+                     ".0;tcp4://127.0.0.1:", address.port);
     }
     // Which library will serve is not known yet. Told nothing, libpmix 3 assumes an old one, and
     // then cannot find the endpoints of a job that it connects to.
@@ -54,9 +53,9 @@ void add_pmix_address(std::string& block, const Launch& launch,
 
 void add_job_wide_variables(std::string& block, const Launch& launch, const PmixAddress& address) {
     const auto& layout = launch.layout;
-            add_variable(block, "OMPI_COMM_WORLD_SIZE=", layout.size);
-        add_variable(block, "OMPI_COMM_WORLD_LOCAL_SIZE=", launch.ranks.size());
-        add_variable(block, "OMPI_UNIVERSE_SIZE=", std::max(layout.universe_size, layout.size));
+    add_variable(block, "OMPI_COMM_WORLD_SIZE=", layout.size);
+    add_variable(block, "OMPI_COMM_WORLD_LOCAL_SIZE=", launch.ranks.size());
+    add_variable(block, "OMPI_UNIVERSE_SIZE=", std::max(layout.universe_size, layout.size));
     if (speaks_pmi(launch.mpi)) {
         add_variable(block, "PMI_SIZE=", layout.size);
         add_variable(block, "MPI_LOCALNRANKS=", launch.ranks.size());
@@ -86,7 +85,8 @@ std::optional<JobId> job_of_mpi_name(std::string_view name) {
     return (*high * open_mpi_job_numbers) + *low;
 }
 
-void add_mpi_variables(std::vector<std::string>& blocks, const Launch& launch, const PmixAddress& address) {
+void add_mpi_variables(std::vector<std::string>& blocks, const Launch& launch,
+                       const PmixAddress& address) {
     std::string common;
     common.reserve(usual_variable_bytes);
     add_job_wide_variables(common, launch, address);
@@ -101,8 +101,7 @@ void add_mpi_variables(std::vector<std::string>& blocks, const Launch& launch, c
         }
         if (speaks_pmix(launch.mpi) && address.port != 0) {
             add_variable(block, "PMIX_RANK=", local.rank);
-            if (!local.place.cpus.empty())
-                add_variable(block, "OMPI_MCA_orte_bound_at_launch=1");
+            if (!local.place.cpus.empty()) add_variable(block, "OMPI_MCA_orte_bound_at_launch=1");
         }
     }
 }

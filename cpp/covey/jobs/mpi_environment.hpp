@@ -29,7 +29,8 @@ struct PmixAddress {
 };
 
 // Adds to each local rank's block of variables.
-void add_mpi_variables(std::vector<std::string>& blocks, const Launch& launch, const PmixAddress& address);
+void add_mpi_variables(std::vector<std::string>& blocks, const Launch& launch,
+                       const PmixAddress& address);
 
 // A variable's value as the ranks of one app get it.
 std::optional<std::string_view> app_variable(const Launch& launch, const App& app,

@@ -71,7 +71,8 @@ std::string read_file(const std::string& path, std::size_t limit_bytes) {
         // Only a file of some size pays for asking, so that a huge one is not read in vain.
         struct stat status{};
         const bool is_known = text.size() == block.size() && ::fstat(file.get(), &status) == 0;
-        if (text.size() > limit_bytes || (is_known && std::cmp_greater(status.st_size, limit_bytes))) {
+        if (text.size() > limit_bytes ||
+            (is_known && std::cmp_greater(status.st_size, limit_bytes))) {
             fail(Code::invalid_argument, quote(path), " is past the limit of ", limit_bytes,
                  " bytes; check that it is the right file");
         }

@@ -190,7 +190,8 @@ void ClientLinks::send(ClientId id, std::uint32_t lane, const wire::ToClient& me
     auto& client = found->second;
     const auto [serial, awaits_events] = client.lanes[lane];
     const bool must_wait = awaits_events && crowd_alarm_.silences(serial);
-    if (lane != 0 && client.mailbox && !must_wait && answer_in_mailbox(*client.mailbox, message)) return;
+    if (lane != 0 && client.mailbox && !must_wait && answer_in_mailbox(*client.mailbox, message))
+        return;
     const auto connection = connections_.find(serial);
     if (connection == connections_.end()) return;
     auto& link = *connection->second.link;

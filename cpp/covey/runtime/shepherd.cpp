@@ -48,7 +48,9 @@ double seconds_of(const timeval& time) {
 // What an app's ranks start from. Successive jobs mostly have the same.
 struct AppEnvironment {
     AppEnvironment(std::string its_block, jobs::App its_app)
-        : block(std::move(its_block)), app(std::move(its_app)), entries(jobs::app_environment(block, app)) {}
+        : block(std::move(its_block)),
+          app(std::move(its_app)),
+          entries(jobs::app_environment(block, app)) {}
 
     const std::string block;
     const jobs::App app;
@@ -135,7 +137,8 @@ private:
             std::map<std::uint32_t, PreparedApp> apps;
             for (const auto& rank : job.ranks) {
                 const auto& app = job.apps.at(rank.app);
-                if (!apps.contains(rank.app)) apps.try_emplace(rank.app, environment_of(job, app), app);
+                if (!apps.contains(rank.app))
+                    apps.try_emplace(rank.app, environment_of(job, app), app);
                 ++at_fault;
             }
             at_fault = 0;
@@ -152,9 +155,12 @@ private:
         if (ranks_.empty()) finish();
     }
 
-    std::shared_ptr<const AppEnvironment> environment_of(const StartRanks& job, const jobs::App& app) {
-        if (!last_environment_ || last_environment_->block != job.environment || last_environment_->app.env != app.env) {
-            last_environment_ = std::make_shared<AppEnvironment>(job.environment, jobs::App{.env = app.env});
+    std::shared_ptr<const AppEnvironment> environment_of(const StartRanks& job,
+                                                         const jobs::App& app) {
+        if (!last_environment_ || last_environment_->block != job.environment ||
+            last_environment_->app.env != app.env) {
+            last_environment_ =
+                std::make_shared<AppEnvironment>(job.environment, jobs::App{.env = app.env});
         }
         return last_environment_;
     }

@@ -17,8 +17,7 @@ public:
     NodeWireup(net::Loop& loop, WireupAgent& agent, NodeId node, std::string folder)
         : loop_(loop), agent_(agent), node_(node), folder_(std::move(folder)) {}
 
-    std::vector<std::string> add_job(
-        std::shared_ptr<const jobs::Launch> launch) override {
+    std::vector<std::string> add_job(std::shared_ptr<const jobs::Launch> launch) override {
         jobs::PmixAddress address;
         std::string shared_memory_folder;
         if (jobs::speaks_pmix(launch->mpi)) {
@@ -34,7 +33,8 @@ public:
             block.reserve(jobs::usual_variable_bytes);
             const auto& app = launch->apps.at(launch->ranks[local++].place.app);
             // First, so that wire-up has the last word.
-            if (launch->mpi != jobs::Mpi::none) tuner_.add_tuning(block, *launch, app, shared_memory_folder);
+            if (launch->mpi != jobs::Mpi::none)
+                tuner_.add_tuning(block, *launch, app, shared_memory_folder);
         }
         jobs::add_mpi_variables(blocks, *launch, address);
         return blocks;

@@ -51,8 +51,7 @@ public:
 
     // Returns a block of variables for each local rank, laid over its environment. The caller's own
     // wire-up variables are gone by then, and PMI_FD is added when the rank starts.
-    virtual std::vector<std::string> add_job(
-        std::shared_ptr<const jobs::Launch> launch) = 0;
+    virtual std::vector<std::string> add_job(std::shared_ptr<const jobs::Launch> launch) = 0;
     // The other end of the rank's PMI_FD, for jobs whose mpi is automatic or pmi.
     virtual void serve_pmi(ProcessName rank, os::Descriptor socket) = 0;
     // Comes before the exit is judged: reports whatever the rank said last, such as an abort.

@@ -103,8 +103,7 @@ TEST_F(SimulatedHead, StartsWhatANestedJobIsToRunAfter) {
 
 TEST_F(SimulatedHead, ADrainCancelsJobsThatAreHeldAfterItBegan) {
     submit(scripted("sleep", 1, 0));
-    const auto drained =
-        start(script, ServiceId::jobs, Method::drain);
+    const auto drained = start(script, ServiceId::jobs, Method::drain);
     auto late = scripted("sleep", 1, 0);
     late.hold = true;
     const JobId held = submit(late);

@@ -42,7 +42,8 @@ private:
         if (world_.one_in(2)) return arrive_through_agent(rank, body, patience, check);
         const ClientId client = cast_.link_of(rank);
         world_.post(client, [=, this] {
-            const auto id = world_.start(client, ServiceId::peers, jobs::PeerMethod::gather, body, check);
+            const auto id =
+                world_.start(client, ServiceId::peers, jobs::PeerMethod::gather, body, check);
             if (patience) world_.abandon_after(*patience, client, ServiceId::peers, id);
         });
     }
@@ -55,28 +56,32 @@ private:
                                   .body = body};
         const std::pair key(rank->node, ++last_call_);
         relayed_.insert(key);
-        world_.node(rank->node).agent.call(call, patience, [=, this](const Error* error, std::string_view answer) {
-            require(relayed_.erase(key) == 1, "an agent's call is answered twice");
-            check({error != nullptr ? std::optional(*error) : std::nullopt, std::string(answer)});
-        });
+        world_.node(rank->node)
+            .agent.call(call, patience, [=, this](const Error* error, std::string_view answer) {
+                require(relayed_.erase(key) == 1, "an agent's call is answered twice");
+                check(
+                    {error != nullptr ? std::optional(*error) : std::nullopt, std::string(answer)});
+            });
     }
 
-    void check_answer(const Process& rank, const std::string& channel, bool gives_up, const Answer& answer) {
+    void check_answer(const Process& rank, const std::string& channel, bool gives_up,
+                      const Answer& answer) {
         if (!rank.alive) return;
         const auto& layout = rank.launch->layout;
         if (!answer.error) {
             const auto data = decode<jobs::Gathered>(answer.body).data;
             require(data.size() == layout.size, "barrier ", channel, " opens early");
             for (Rank peer = 0; peer < layout.size; ++peer) {
-                require(data[peer] == mark_of({{layout.job, peer}, rank.launch}, channel), "barrier ",
-                        channel, " gathers the wrong data");
+                require(data[peer] == mark_of({{layout.job, peer}, rank.launch}, channel),
+                        "barrier ", channel, " gathers the wrong data");
             }
         } else if (answer.error->code == Code::peer_failed) {
-            const auto blamed = world_.process_named({layout.job, static_cast<Rank>(answer.error->details.at(0))});
+            const auto blamed =
+                world_.process_named({layout.job, static_cast<Rank>(answer.error->details.at(0))});
             require(!blamed || !blamed->alive, "barrier ", channel, " blames a living rank");
         } else {
-            require(gives_up && answer.error->code == Code::timeout, "barrier ", channel, " fails: ",
-                    answer.error->message);
+            require(gives_up && answer.error->code == Code::timeout, "barrier ", channel,
+                    " fails: ", answer.error->message);
         }
     }
 

@@ -59,17 +59,20 @@ public:
             cancel(chores_.size() - 1 - world_.below(std::min<std::size_t>(chores_.size(), 8)));
         } else if (!pool.closing) {
             const bool quick = world_.one_in(3);
-            for (auto count = 1 + world_.below(quick ? 12 : 2); count > 0; --count) submit(pool, quick);
+            for (auto count = 1 + world_.below(quick ? 12 : 2); count > 0; --count)
+                submit(pool, quick);
         }
     }
 
     void at_rest() override {
         for (std::size_t task = 0; task < chores_.size(); ++task) {
             const auto& chore = chores_[task];
-            require(chore.settled || !world_.is_open(chore.pool->owner), "task ", task, " waits for ever");
+            require(chore.settled || !world_.is_open(chore.pool->owner), "task ", task,
+                    " waits for ever");
         }
         for (const auto& pool : pools_) {
-            require(!pool.closing || pool.closed || !world_.is_open(pool.owner), "an executor never closes");
+            require(!pool.closing || pool.closed || !world_.is_open(pool.owner),
+                    "an executor never closes");
         }
     }
 
@@ -77,7 +80,8 @@ private:
     void open() {
         Pool& pool = pools_.emplace_back(Pool{cast_.anyone()});
         // A worker's own executor would keep it for ever, since no task of its ends that one.
-        if (const auto launch = world_.process_of(pool.owner)->launch; launch && launch->apps[0].command[0] == "worker") {
+        if (const auto launch = world_.process_of(pool.owner)->launch;
+            launch && launch->apps[0].command[0] == "worker") {
             pool.owner = cast_.tool();
         }
         pool.stream = world_.listen(pool.owner, [&, this](std::string_view body) {
@@ -90,7 +94,9 @@ private:
         if (world_.one_in(4)) spec.timeout_seconds = 0.5;
         note("client ", pool.owner, " opens executor ", pool.stream);
         const jobs::OpenExecutor request{{spec, pool.stream}, world_.below(3)};
-        pool.closed = world_.ask(pool.owner, ServiceId::executors, ExecutorMethod::open, encode(request)).error.has_value();
+        pool.closed =
+            world_.ask(pool.owner, ServiceId::executors, ExecutorMethod::open, encode(request))
+                .error.has_value();
     }
 
     void submit(Pool& pool, bool quick) {
@@ -107,10 +113,12 @@ private:
         auto& chore = chores_[task];
         if (!world_.is_open(chore.pool->owner)) return;
         chore.cancel_asked = true;
-        const auto answer = world_.ask(chore.pool->owner, ServiceId::executors, ExecutorMethod::cancel,
-                                       encode(jobs::TaskRef{chore.pool->stream, task}));
+        const auto answer =
+            world_.ask(chore.pool->owner, ServiceId::executors, ExecutorMethod::cancel,
+                       encode(jobs::TaskRef{chore.pool->stream, task}));
         const auto standing = decode<jobs::TaskStanding>(answer.body).standing;
-        require(chore.settled || standing == jobs::Standing::handed || standing == jobs::Standing::running,
+        require(chore.settled || standing == jobs::Standing::handed ||
+                    standing == jobs::Standing::running,
                 "task ", task, " is forgotten");
     }
 
@@ -130,7 +138,11 @@ private:
         require(!pool.closed, "an executor speaks after it has closed");
         if (outcome.kind == Kind::closed) {
             pool.closed = true;
-            require(pool.closing && std::ranges::all_of(chores_, [&](const Chore& chore) { return chore.pool != &pool || chore.settled; }),
+            require(pool.closing && std::ranges::all_of(chores_,
+                                                        [&](const Chore& chore) {
+                                                            return chore.pool != &pool ||
+                                                                   chore.settled;
+                                                        }),
                     "an executor closes before its tasks have ended");
             return;
         }
@@ -146,10 +158,13 @@ private:
         switch (outcome.kind) {
             case Kind::part:
             case Kind::value:
-                return chore.conduct == Chore::returns && outcome.bytes == value_of(outcome.task, chore.parts++) &&
+                return chore.conduct == Chore::returns &&
+                       outcome.bytes == value_of(outcome.task, chore.parts++) &&
                        chore.settled == (chore.parts == pool.ranks);
-            case Kind::raised: return chore.conduct == Chore::raises && outcome.rank == pool.ranks - 1;
-            case Kind::cancelled: return (chore.cancel_asked || pool.cancels) && chore.runs <= pool.retries;
+            case Kind::raised:
+                return chore.conduct == Chore::raises && outcome.rank == pool.ranks - 1;
+            case Kind::cancelled:
+                return (chore.cancel_asked || pool.cancels) && chore.runs <= pool.retries;
             default: return true;
         }
     }
@@ -170,13 +185,16 @@ private:
     }
 
     // `accepted` runs as the head answers.
-    void tell(const HandPtr& hand, ExecutorMethod method, const std::string& step, const Answered& accepted) {
+    void tell(const HandPtr& hand, ExecutorMethod method, const std::string& step,
+              const Answered& accepted) {
         world_.post(hand->link, [=, this] {
-            world_.start(hand->link, ServiceId::executors, method, step, [=, this](const Answer& answer) {
-                if (!answer.error) return accepted(answer);
-                require(answer.error->code == Code::not_found, "a worker is refused: ", answer.error->message);
-                later(hand, 0, [=, this] { exit(*hand, 1); });
-            });
+            world_.start(hand->link, ServiceId::executors, method, step,
+                         [=, this](const Answer& answer) {
+                             if (!answer.error) return accepted(answer);
+                             require(answer.error->code == Code::not_found,
+                                     "a worker is refused: ", answer.error->message);
+                             later(hand, 0, [=, this] { exit(*hand, 1); });
+                         });
         });
     }
 
@@ -208,7 +226,8 @@ private:
         tell(hand, ExecutorMethod::begin, step, [=, this](const Answer&) {
             auto& chore = chores_.at(task);
             if (hand->process->name.rank == 0) {
-                require(!chore.settled && chore.runs++ <= chore.pool->retries, "task ", task, " runs once too often");
+                require(!chore.settled && chore.runs++ <= chore.pool->retries, "task ", task,
+                        " runs once too often");
             }
             if (!alone) run(hand, task);
         });
@@ -220,7 +239,8 @@ private:
         const Rank rank = hand->process->name.rank;
         const auto conduct = rank + 1 == chore.pool->ranks ? chore.conduct : Chore::returns;
         later(hand, chore.seconds, [=, this] {
-            if (conduct == Chore::crashes) return exit(*hand, jobs::exit_status::signal_base + SIGSEGV, SIGSEGV);
+            if (conduct == Chore::crashes)
+                return exit(*hand, jobs::exit_status::signal_base + SIGSEGV, SIGSEGV);
             const auto value = value_of(task, rank);
             advance(hand, encode(jobs::Step{jobs::Returned{conduct == Chore::raises, value}}));
         });

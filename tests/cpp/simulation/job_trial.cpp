@@ -25,7 +25,8 @@ public:
         const auto choice = world_.below(14);
         if (choice > 4 || job == 0) return submit();
         const auto tell = [&](Method method, int signal) {
-            note("job ", job, " is sent method ", static_cast<int>(method), " with signal ", signal);
+            note("job ", job, " is sent method ", static_cast<int>(method), " with signal ",
+                 signal);
             world_.call(cast_.anyone(), method, encode(jobs::Signal{job, signal}));
         };
         if (choice == 0) {
@@ -120,7 +121,8 @@ private:
                 require(told_.insert(end->status.id).second, "job ", end->status.id, " ends twice");
             }
         });
-        world_.start(facts.submitter, ServiceId::jobs, Method::submit, encode(jobs::Submit{spec, stream}));
+        world_.start(facts.submitter, ServiceId::jobs, Method::submit,
+                     encode(jobs::Submit{spec, stream}));
         if (count_ >= id) facts_.emplace(id, std::move(facts));
     }
 
@@ -152,7 +154,8 @@ private:
 
     void record(JobId id, const jobs::Failure& cause) {
         auto* attempt = attempt_of(id);
-        if (attempt != nullptr && !attempt->first_cause) attempt->first_cause = {cause, world_.now()};
+        if (attempt != nullptr && !attempt->first_cause)
+            attempt->first_cause = {cause, world_.now()};
     }
 
     void ask_to_end(JobId id) {
@@ -174,10 +177,13 @@ private:
             record(fault->job, cause);
         } else if (const auto* done = std::get_if<wire::NodeDone>(&message)) {
             if (auto* attempt = attempt_of(done->job)) attempt->nodes_done.insert(node);
-        } else if (const auto* chunk = std::get_if<jobs::Chunk>(&message); chunk && world_.disk_full) {
+        } else if (const auto* chunk = std::get_if<jobs::Chunk>(&message);
+                   chunk && world_.disk_full) {
             JobId root = chunk->job;
-            while (facts_.contains(root) && facts_.at(root).parent != 0) root = facts_.at(root).parent;
-            if (auto* attempt = attempt_of(root)) attempt->output_lost = !facts_.at(root).spec.foreground;
+            while (facts_.contains(root) && facts_.at(root).parent != 0)
+                root = facts_.at(root).parent;
+            if (auto* attempt = attempt_of(root))
+                attempt->output_lost = !facts_.at(root).spec.foreground;
         }
     }
 
@@ -210,13 +216,15 @@ private:
         const auto& facts = facts_.at(id);
         return unfinished_.contains(id) &&
                ((facts.spec.hold && !facts.released) ||
-                std::ranges::any_of(facts.spec.after, [&](JobId earlier) { return is_held_back(earlier); }));
+                std::ranges::any_of(facts.spec.after,
+                                    [&](JobId earlier) { return is_held_back(earlier); }));
     }
 
     // A job that needs every core and GPU runs only if none has leaked.
     void check_every_core_is_free() {
         std::uint32_t slots = 0;
-        for (const auto& node : world_.node_statuses()) slots += node.state == "up" ? node.slots : 0;
+        for (const auto& node : world_.node_statuses())
+            slots += node.state == "up" ? node.slots : 0;
         if (slots == 0 || world_.over) return;
         JobFacts facts{scripted("sleep", 0, 0, slots), cast_.tool()};
         facts.spec.mapping.gpus_per_rank = 1;
@@ -225,7 +233,8 @@ private:
         world_.run_to_the_end();
         const auto job = world_.status(id);
         require(job.state == State::done &&
-                    std::ranges::all_of(job.placement, [](const auto& place) { return place.cpus.size() == 1; }),
+                    std::ranges::all_of(job.placement,
+                                        [](const auto& place) { return place.cpus.size() == 1; }),
                 "a core or a GPU has leaked");
     }
 

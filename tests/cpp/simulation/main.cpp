@@ -16,7 +16,8 @@ std::string how_to_replay;
 
 // A crash or an endless loop names its seed too.
 void on_fatal_signal(int number) {
-    [[maybe_unused]] const auto written = ::write(STDERR_FILENO, how_to_replay.data(), how_to_replay.size());
+    [[maybe_unused]] const auto written =
+        ::write(STDERR_FILENO, how_to_replay.data(), how_to_replay.size());
     std::signal(number, SIG_DFL);
     std::raise(number);
 }
@@ -40,7 +41,8 @@ int main(int count, char** words) {
     }
     for (const int number : {SIGABRT, SIGSEGV, SIGPROF}) std::signal(number, on_fatal_signal);
     for (unsigned seed = *first; seed - *first < *seeds; ++seed) {
-        how_to_replay = covey::concat("Seed ", seed, " fails. Replay it with: ", words[0], ' ', seed, '\n');
+        how_to_replay =
+            covey::concat("Seed ", seed, " fails. Replay it with: ", words[0], ' ', seed, '\n');
         const itimerval limit{{}, {max_seed_cpu_seconds, 0}};
         ::setitimer(ITIMER_PROF, &limit, nullptr);
         try {

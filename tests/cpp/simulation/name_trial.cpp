@@ -27,7 +27,9 @@ struct Name {
     bool unknown = false;  // a client left while the disk worked for it, and heard no answer
 
     // Whether it is surely still there.
-    [[nodiscard]] bool lasts() const { return held && (held->publisher->alive || !held->is_tied()); }
+    [[nodiscard]] bool lasts() const {
+        return held && (held->publisher->alive || !held->is_tied());
+    }
 };
 
 class NameTrial final : public Trial {
@@ -78,31 +80,37 @@ private:
         const Published next{concat(++last_value_), static_cast<Persistence>(world_.below(4)),
                              publisher, !publisher->alive};
         const names::Publish request{name.text, next.value, false, name.range, next.persistence};
-        ask(client, name, names::Method::publish, encode(request), [&name, next](const Answer& answer) {
-            if (!answer.error) {
-                demand(!name.held || !name.held->publisher->alive, name, "is taken from a living publisher");
-                name.held = next;
-            } else if (answer.error->code == Code::already_exists) {
-                demand(name.held.has_value(), name, "is taken by nobody");
-            } else {
-                demand(!next.publisher->alive, name, "is refused");
-            }
-        });
+        ask(client, name, names::Method::publish, encode(request),
+            [&name, next](const Answer& answer) {
+                if (!answer.error) {
+                    demand(!name.held || !name.held->publisher->alive, name,
+                           "is taken from a living publisher");
+                    name.held = next;
+                } else if (answer.error->code == Code::already_exists) {
+                    demand(name.held.has_value(), name, "is taken by nobody");
+                } else {
+                    demand(!next.publisher->alive, name, "is refused");
+                }
+            });
     }
 
     void look_up(ClientId client, Name& name) {
         const names::Lookup request{name.text, std::nullopt, world_.one_in(2)};
-        const auto id = ask(client, name, names::Method::lookup, encode(request), [&name](const Answer& answer) {
-            const bool read_once = name.held && name.held->persistence == Persistence::first_read;
-            if (answer.error) {
-                // One who has given up must not use up the only reading.
-                demand(!name.lasts() || (read_once && answer.error->code == Code::timeout), name, "is lost");
-                return;
-            }
-            demand(name.held && name.held->value == decode<names::Publication>(answer.body).value,
-                   name, "is found with a value that it no longer has");
-            if (read_once) name.held.reset();
-        });
+        const auto id = ask(
+            client, name, names::Method::lookup, encode(request), [&name](const Answer& answer) {
+                const bool read_once =
+                    name.held && name.held->persistence == Persistence::first_read;
+                if (answer.error) {
+                    // One who has given up must not use up the only reading.
+                    demand(!name.lasts() || (read_once && answer.error->code == Code::timeout),
+                           name, "is lost");
+                    return;
+                }
+                demand(
+                    name.held && name.held->value == decode<names::Publication>(answer.body).value,
+                    name, "is found with a value that it no longer has");
+                if (read_once) name.held.reset();
+            });
         world_.abandon_after(world_.up_to(1), client, ServiceId::names, id);
     }
 
@@ -110,14 +118,17 @@ private:
         const auto caller = world_.process_of(client);
         ask(client, name, names::Method::unpublish, encode(names::Unpublish{name.text}),
             [&name, caller](const Answer& answer) {
-                const bool may = !caller->launch || (name.held && name.held->publisher->name == caller->name);
+                const bool may =
+                    !caller->launch || (name.held && name.held->publisher->name == caller->name);
                 if (!answer.error) {
                     demand(name.held && may, name, "is unpublished wrongly");
                     name.held.reset();
                 } else if (answer.error->code == Code::not_found) {
                     demand(!name.lasts(), name, "is lost");
                 } else {
-                    demand(name.held && name.held->publisher != (caller->alive ? caller : nullptr) && caller->launch,
+                    demand(name.held &&
+                               name.held->publisher != (caller->alive ? caller : nullptr) &&
+                               caller->launch,
                            name, "cannot be unpublished");
                 }
             });
@@ -126,17 +137,20 @@ private:
     void job_ended(JobId job) {
         for (auto& name : names_) {
             const auto& held = name.held;
-            if (!held || held->publisher->name.job != job || !held->is_tied() || held->late) continue;
+            if (!held || held->publisher->name.job != job || !held->is_tied() || held->late)
+                continue;
             const auto file = world_.durable_names.find(name.text);
-            demand(file == world_.durable_names.end() || file->second.publication.value != held->value,
-                   name, "is on the disk after its job has ended");
+            demand(
+                file == world_.durable_names.end() || file->second.publication.value != held->value,
+                name, "is on the disk after its job has ended");
             name.held.reset();
         }
     }
 
     void client_left(ClientId client) override {
         for (auto& name : names_) {
-            if (name.askers.erase(client) > 0 && name.range == names::Range::global) name.unknown = true;
+            if (name.askers.erase(client) > 0 && name.range == names::Range::global)
+                name.unknown = true;
         }
     }
 

@@ -71,14 +71,14 @@ void Node::start_ranks(Share& share) {
         handlers_.started(process);
         if (kind == "worker") continue;
         const bool first = local.rank == 0;
-        time_.after(first ? seconds : 2 * seconds,
-                    [=, this] { end(process, first ? status : 0); });
+        time_.after(first ? seconds : 2 * seconds, [=, this] { end(process, first ? status : 0); });
     }
     share.started = true;
     share.has_descendant = kind == "daemon";
     agent.started(job, std::vector<std::int32_t>(share.alive.size(), 1));
     if (kind == "crowded") {
-        send(wire::JobFault{job, {.reason = jobs::Reason::launch, .rank = launch->ranks.back().rank}});
+        send(wire::JobFault{job,
+                            {.reason = jobs::Reason::launch, .rank = launch->ranks.back().rank}});
     }
     sweep_if_empty(job);
 }
@@ -88,10 +88,13 @@ void Node::check_nothing_is_shared(const jobs::LocalRank& newcomer) const {
         for (const auto& process : share.alive) {
             const auto& other =
                 *std::ranges::find(share.launch->ranks, process->name.rank, &jobs::LocalRank::rank);
-            require(other.node_rank != newcomer.node_rank, "a node rank of job ", job, " is shared");
+            require(other.node_rank != newcomer.node_rank, "a node rank of job ", job,
+                    " is shared");
             if (!exclusive) continue;
-            require(!overlap(other.place.cpus, newcomer.place.cpus), "a core of job ", job, " is shared");
-            require(!overlap(other.place.gpus, newcomer.place.gpus), "a GPU of job ", job, " is shared");
+            require(!overlap(other.place.cpus, newcomer.place.cpus), "a core of job ", job,
+                    " is shared");
+            require(!overlap(other.place.gpus, newcomer.place.gpus), "a GPU of job ", job,
+                    " is shared");
         }
     }
 }

@@ -1,7 +1,7 @@
 // A real agent, with a simulated shepherd and simulated processes.
 //
-// A rank's command is its script, "KIND MILLISECONDS STATUS". Rank 0 runs that long and exits with that
-// status; the others run twice as long and succeed. Each prints `last_words`. The kinds are:
+// A rank's command is its script, "KIND MILLISECONDS STATUS". Rank 0 runs that long and exits with
+// that status; the others run twice as long and succeed. Each prints `last_words`. The kinds are:
 //
 //     sleep      any signal ends it          missing    nothing can be started
 //     stubborn   only SIGKILL does           crowded    the node's last rank cannot be started

@@ -14,7 +14,8 @@ using registry::Owner;
 using Number = std::optional<std::int64_t>;
 
 constexpr std::string_view trial_segment = "trial";
-constexpr std::array<std::string_view, 4> trial_keys{"counter", "other counter", "owned", "other owned"};
+constexpr std::array<std::string_view, 4> trial_keys{"counter", "other counter", "owned",
+                                                     "other owned"};
 
 Number number_in(ValueView value) { return value.absent() ? Number() : value.integer(); }
 
@@ -79,7 +80,8 @@ public:
 
     void audit() override {
         for (const auto& watcher : watchers_) {
-            require(!watcher.pushed || is_served(watcher), "stream ", watcher.stream, " misses an event");
+            require(!watcher.pushed || is_served(watcher), "stream ", watcher.stream,
+                    " misses an event");
         }
         for (const auto& [client, key, number] : waits_) {
             require(!world_.is_open(client) || values_[key] != number, "a wait misses its value");
@@ -147,9 +149,11 @@ private:
         const Value zero(0);
         const bool wins = values_[second] == 1;
         if (wins) coming_ = {{first, values_[first].value_or(0) + 1}, {second, 0}};
-        const std::vector commands{command(registry::Calculate{first, {}, one.view()}),
-                                   command(registry::CompareAndSet{second, one.view(), zero.view()})};
-        const auto answer = world_.ask(client, ServiceId::registry, registry::Method::batch, encode(commands));
+        const std::vector commands{
+            command(registry::Calculate{first, {}, one.view()}),
+            command(registry::CompareAndSet{second, one.view(), zero.view()})};
+        const auto answer =
+            world_.ask(client, ServiceId::registry, registry::Method::batch, encode(commands));
         require(wins == !answer.error, "a compare-and-set is judged wrongly");
     }
 
@@ -161,7 +165,8 @@ private:
         const auto id = world_.start(
             client, ServiceId::registry, registry::Method::execute,
             encode(command(registry::Wait{key, wanted.view()})), [=, this](const Answer& answer) {
-                require(answer.error.has_value() != (values_[key] == number), "a wait ends wrongly");
+                require(answer.error.has_value() != (values_[key] == number),
+                        "a wait ends wrongly");
                 waits_.erase(entry);
             });
         world_.abandon_after(world_.up_to(2), client, ServiceId::registry, id);
@@ -170,7 +175,8 @@ private:
     Watcher& new_watcher(ClientId client) {
         auto& watcher = watchers_.emplace_back(Watcher{client, world_.process_of(client)});
         watcher.pushed = world_.one_in(2);
-        watcher.stream = world_.listen(client, [&, this](std::string_view body) { hear(watcher, body); });
+        watcher.stream =
+            world_.listen(client, [&, this](std::string_view body) { hear(watcher, body); });
         const auto revision = execute(client, registry::Describe{});
         watcher.start_revision = ValueView::from_bytes(revision.body).integer();
         return watcher;
@@ -218,19 +224,20 @@ private:
 
     void read_later(Watcher& watcher) {
         if (watcher.pushed || world_.one_in(4)) return;
-        world_.after(world_.up_to(0.5), [&, this] { world_.post(watcher.client, [&, this] { read(watcher); }); });
+        world_.after(world_.up_to(0.5),
+                     [&, this] { world_.post(watcher.client, [&, this] { read(watcher); }); });
     }
 
     void read(Watcher& watcher) {
         const auto serial = watcher.reads;
-        const auto id = world_.start(
-            watcher.client, ServiceId::registry, registry::Method::read,
-            encode(registry::Read{watcher.stream, serial}), [&, this, serial](const Answer& answer) {
-                if (answer.error || serial != watcher.reads) return;
-                ++watcher.reads;
-                hear(watcher, answer.body);
-                read_later(watcher);
-            });
+        const auto id = world_.start(watcher.client, ServiceId::registry, registry::Method::read,
+                                     encode(registry::Read{watcher.stream, serial}),
+                                     [&, this, serial](const Answer& answer) {
+                                         if (answer.error || serial != watcher.reads) return;
+                                         ++watcher.reads;
+                                         hear(watcher, answer.body);
+                                         read_later(watcher);
+                                     });
         world_.abandon_after(world_.up_to(1), watcher.client, ServiceId::registry, id);
     }
 
@@ -287,7 +294,8 @@ private:
         if (coming_.empty()) {
             check_release(change);
         } else {
-            require(coming_.front() == Change{change.key, change.value}, "an event is not its write");
+            require(coming_.front() == Change{change.key, change.value},
+                    "an event is not its write");
             coming_.pop_front();
         }
         values_[change.key] = change.value;

@@ -52,7 +52,8 @@ public:
     template <class Method>
     std::uint64_t start(ClientId client, ServiceId service, Method method, std::string_view body,
                         Answered answered = {}) {
-        return request(client, service, static_cast<std::uint8_t>(method), body, std::move(answered));
+        return request(client, service, static_cast<std::uint8_t>(method), body,
+                       std::move(answered));
     }
     // For calls that are answered at once.
     template <class Method>
@@ -123,9 +124,7 @@ private:
     void when_names_released(std::function<void()> then) override {
         disk_.when_released(std::move(then));
     }
-    void session_over() override {
-        require(!std::exchange(over, true), "the session ends twice");
-    }
+    void session_over() override { require(!std::exchange(over, true), "the session ends twice"); }
 
     Node::Handlers handlers_for(NodeId id);
     std::uint64_t request(ClientId client, ServiceId service, std::uint8_t method,

@@ -23,7 +23,8 @@ public:
             check_success();
         } else if (job_.state == State::cancelled) {
             // A drain cancels held jobs.
-            demand(job_.attempts == 0 && (facts_.asked_to_end || spec_.hold), "is cancelled unasked");
+            demand(job_.attempts == 0 && (facts_.asked_to_end || spec_.hold),
+                   "is cancelled unasked");
         } else {
             demand(job_.failure.has_value(), "fails for no reason");
             const auto& failure = *job_.failure;
@@ -44,7 +45,8 @@ private:
         demand(!spec_.hold || facts_.released, "starts while it is held");
         for (const JobId id : spec_.after) {
             const auto earlier = world_.status(id);
-            demand(earlier.state == State::done && earlier.ended <= job_.started, "starts too early");
+            demand(earlier.state == State::done && earlier.ended <= job_.started,
+                   "starts too early");
         }
     }
 
@@ -91,16 +93,20 @@ private:
         switch (failure.reason) {
             case Reason::rank: return false;
             case Reason::timeout:
-                return job_.duration_seconds >= spec_.timeout_seconds.value_or(1e9) - rounding_seconds &&
+                return job_.duration_seconds >=
+                           spec_.timeout_seconds.value_or(1e9) - rounding_seconds &&
                        (!last_.first_cause || lateness() >= -rounding_seconds);
-            case Reason::terminated: return facts_.parent != 0 || (facts_.asked_to_end && may_be_queued);
+            case Reason::terminated:
+                return facts_.parent != 0 || (facts_.asked_to_end && may_be_queued);
             case Reason::dependency:
                 return std::ranges::any_of(
                     spec_.after, [&](JobId id) { return world_.status(id).state != State::done; });
             case Reason::launch:
-                return !spec_.output_dir.empty() || (may_be_queued && spec_.mapping.gpus_per_rank > 0);
+                return !spec_.output_dir.empty() ||
+                       (may_be_queued && spec_.mapping.gpus_per_rank > 0);
             case Reason::lost:
-                return failure.node.empty() ? last_.output_lost : may_be_queued && is_lost(failure.node);
+                return failure.node.empty() ? last_.output_lost
+                                            : may_be_queued && is_lost(failure.node);
         }
         return false;
     }
@@ -113,8 +119,9 @@ private:
 
     void check_retries(const jobs::Failure& failure) {
         if (job_.attempts == 0 || job_.attempts > spec_.retries) return;
-        const bool could_not_begin = !spec_.output_dir.empty() ||
-                                     (failure.reason == Reason::launch && spec_.mapping.gpus_per_rank > 0);
+        const bool could_not_begin =
+            !spec_.output_dir.empty() ||
+            (failure.reason == Reason::launch && spec_.mapping.gpus_per_rank > 0);
         demand(facts_.asked_to_end || could_not_begin || is_lost({}), "is not retried");
     }
 

@@ -13,7 +13,15 @@ inline constexpr std::array<ProcessName, 6> actors{{{}, {}, {1, 0}, {1, 1}, {2, 
 
 // A request's envelope as plain bytes, so that its body can change size freely.
 struct Move {
-    enum Kind : std::uint8_t { request, abandon, whole_message, other_link, leave, wait, lose_node };
+    enum Kind : std::uint8_t {
+        request,
+        abandon,
+        whole_message,
+        other_link,
+        leave,
+        wait,
+        lose_node
+    };
 
     std::uint8_t actor = 0;
     Kind kind = request;

@@ -23,7 +23,8 @@ public:
 
     template <class Method>
     Conversation& ask(Actor actor, Method method, std::string_view body = {}) {
-        return add({actor, Move::request, ++id_, service_, static_cast<std::uint8_t>(method)}, body);
+        return add({actor, Move::request, ++id_, service_, static_cast<std::uint8_t>(method)},
+                   body);
     }
     // Concerns the latest request.
     Conversation& then(Actor actor, Move::Kind kind) { return add({actor, kind, id_, service_}); }
@@ -52,17 +53,33 @@ void add_registry_seeds(Seeds& seeds) {
     const Put put{{{"a", one.view()}, {"b", half.view()}}, IfExists::replace, Owner::process};
     const Condition reached{{"a"}, {}, one.view(), true, some};
     for (const auto& operation : std::initializer_list<Operation>{
-             Get{"a"}, Has{"a"}, List{}, Put{{{"c", one.view()}}, IfExists::append},
-             SetDefault{"c", one.view()}, Remove{"a", true, true}, PopItem{}, Clear{},
+             Get{"a"},
+             Has{"a"},
+             List{},
+             Put{{{"c", one.view()}}, IfExists::append},
+             SetDefault{"c", one.view()},
+             Remove{"a", true, true},
+             PopItem{},
+             Clear{},
              Calculate{"a", Operator::divide, half.view()},
-             CompareAndSet{"a", one.view(), half.view(), Owner::job}, Wait{"a", half.view()},
-             Find{some}, Count{some}, Delete{some}, PutAll{some, put}, DropSegment{},
+             CompareAndSet{"a", one.view(), half.view(), Owner::job},
+             Wait{"a", half.view()},
+             Find{some},
+             Count{some},
+             Delete{some},
+             PutAll{some, put},
+             DropSegment{},
              Subscribe{3, {some, {EventKind::add}, one.view()}, true, 2, "n", 0, 2, false},
-             SetTrigger{3, {{"a", "b"}}, "t"}, Leave{1}, Cancel{"t"}, Cancel{WatchId{1}},
-             Describe{Subject::watches}, Glance{Scope::segment}}) {
+             SetTrigger{3, {{"a", "b"}}, "t"},
+             Leave{1},
+             Cancel{"t"},
+             Cancel{WatchId{1}},
+             Describe{Subject::watches},
+             Glance{Scope::segment}}) {
         seeds.push_back(
             Conversation(ServiceId::registry)
-                .ask(tool, Method::execute, encode(command(Subscribe{.stream = 1, .pushed = false})))
+                .ask(tool, Method::execute,
+                     encode(command(Subscribe{.stream = 1, .pushed = false})))
                 .ask(tool, Method::execute, encode(command(SetTrigger{2, reached, "t"})))
                 .ask(rank0, Method::execute, encode(command(put)))
                 .ask(tool, Method::execute, encode(command(operation)))
@@ -151,10 +168,13 @@ std::string executor_seed() {
 }
 
 std::string link_seed() {
-    const auto other_link = [](std::uint8_t which) { return Move{tool, Move::other_link, 0, 0, which}; };
+    const auto other_link = [](std::uint8_t which) {
+        return Move{tool, Move::other_link, 0, 0, which};
+    };
     const jobs::Launch launch{.layout = {.runs = {{}}}, .ranks = {{}}, .apps = {{{"a"}}}};
     return Conversation(ServiceId::jobs)
-        .add({tool, Move::whole_message}, encode(wire::FromClient{wire::Request{1, 0, ServiceId::jobs, 4}}))
+        .add({tool, Move::whole_message},
+             encode(wire::FromClient{wire::Request{1, 0, ServiceId::jobs, 4}}))
         .add(other_link(0), encode(wire::Hello{}))
         .add(other_link(1), encode(wire::ToClient{wire::Refusal{1, {Code::timeout, "no", {1}}}}))
         .add(other_link(2), encode(wire::ToAgent{launch}))

@@ -24,9 +24,9 @@ void check_round_trip(std::string_view bytes) {
 }
 
 constexpr std::array other_links{
-    check_round_trip<wire::Hello>,     check_round_trip<wire::ToClient>,
-    check_round_trip<wire::ToAgent>,   check_round_trip<wire::FromAgent>,
-    check_round_trip<wire::ToNode>,    check_round_trip<wire::FromNode>,
+    check_round_trip<wire::Hello>,      check_round_trip<wire::ToClient>,
+    check_round_trip<wire::ToAgent>,    check_round_trip<wire::FromAgent>,
+    check_round_trip<wire::ToNode>,     check_round_trip<wire::FromNode>,
     check_round_trip<wire::Assignment>, check_round_trip<wire::Ready>};
 
 bool is_costly(const jobs::Spec& spec) {
@@ -51,7 +51,8 @@ bool is_costly(const wire::Request& request) {
 class Audience {
 public:
     Audience() {
-        for (NodeId node = 0; node < world_.node_count(); ++node) world_.node(node).exclusive = false;
+        for (NodeId node = 0; node < world_.node_count(); ++node)
+            world_.node(node).exclusive = false;
         world_.submit(world_.witness, simulation::scripted("sleep", 5, 0, 2));
         world_.run_for(0.1);
     }

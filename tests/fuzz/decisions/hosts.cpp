@@ -14,7 +14,8 @@ std::vector<mapping::Mention> read_mentions(char reader, std::string_view text) 
     const auto line_end = std::min(text.find('\n'), text.size());
     switch (reader) {
         case 'l': return mapping::parse_host_list({std::string(text)});
-        case 's': return mapping::parse_slurm(text.substr(0, line_end), trim(text.substr(line_end)));
+        case 's':
+            return mapping::parse_slurm(text.substr(0, line_end), trim(text.substr(line_end)));
         case 'p': return mapping::parse_node_file(text, "file");
         case 'c': return mapping::parse_lsf_counts(text);
         case 'n': return mapping::parse_lsf_names(text);
@@ -58,14 +59,15 @@ void run_hosts(std::string_view input) {
 }
 
 Seeds host_seeds() {
-    return {"f\xef\xbb\xbf# two\r\nn1 slots=4 max_slots=8\r\nme@n2:2 # note\nn[3-4] cpu = 1 user=me\n",
-            "fhere\nlocalhost count=2\n10.0.0.1:*\nhere.example\n::1\n",
-            "la:2,me@b[08-10,3]x[1-2]:auto,[fe80::1]:2,+n0,",
-            "sn[1-3],gpu7\n4,2(x3)",
-            "pn1.a.example\nn1.a.example\nn1.b.example\n",
-            "cn1 4 n2 2",
-            "nn1 n1 N2",
-            "gn1 4 all.q@n1 UNDEFINED\nn2 2 all.q@n2 0,1\n"};
+    return {
+        "f\xef\xbb\xbf# two\r\nn1 slots=4 max_slots=8\r\nme@n2:2 # note\nn[3-4] cpu = 1 user=me\n",
+        "fhere\nlocalhost count=2\n10.0.0.1:*\nhere.example\n::1\n",
+        "la:2,me@b[08-10,3]x[1-2]:auto,[fe80::1]:2,+n0,",
+        "sn[1-3],gpu7\n4,2(x3)",
+        "pn1.a.example\nn1.a.example\nn1.b.example\n",
+        "cn1 4 n2 2",
+        "nn1 n1 N2",
+        "gn1 4 all.q@n1 UNDEFINED\nn2 2 all.q@n2 0,1\n"};
 }
 
 const bool hosts_added = add_target({"hosts", run_hosts, host_seeds});

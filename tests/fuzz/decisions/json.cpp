@@ -1,4 +1,5 @@
-// JSON from the command line and the history, and any value that a command may have to print as JSON.
+// JSON from the command line and the history, and any value that a command may have to print as
+// JSON.
 #include "covey/base/json.hpp"
 
 #include "../value_seeds.hpp"

@@ -14,12 +14,13 @@ namespace {
 mapping::Cluster unequal_nodes() {
     const std::vector<mapping::Span> cores{{0, 2}, {2, 4}, {4, 6}, {6, 8}};
     const std::vector<mapping::Span> halves{{0, 4}, {4, 8}};
-    const mapping::Hardware large{{0, 4, 1, 5, 2, 6, 3, 7}, cores,  cores, cores, halves, halves,
-                                  halves,                   {"0", "1"}};
+    const mapping::Hardware large{
+        {0, 4, 1, 5, 2, 6, 3, 7}, cores, cores, cores, halves, halves, halves, {"0", "1"}};
     const mapping::Hardware small{
         .cpus = {1, 2, 5}, .cores = {{0, 1}, {1, 3}}, .packages = {{0, 3}}};
-    return {{{.name = "a", .local = true}, {.name = "b", .slots = 3, .max_slots = 5}, {.name = "c"}},
-            {large, small, large}};
+    return {
+        {{.name = "a", .local = true}, {.name = "b", .slots = 3, .max_slots = 5}, {.name = "c"}},
+        {large, small, large}};
 }
 
 mapping::Request request_in(std::string_view input) {
@@ -61,7 +62,8 @@ void check_placement(const mapping::Cluster& cluster, const mapping::Request& re
         require(place.gpus.size() == request.gpus_per_rank, "a rank has its GPUs");
         require(std::ranges::is_sorted(place.cpus), "CPUs are sorted");
         for (const auto cpu : place.cpus) {
-            require(std::ranges::count(cluster.hardware(place.node).cpus, cpu) == 1, "a CPU exists");
+            require(std::ranges::count(cluster.hardware(place.node).cpus, cpu) == 1,
+                    "a CPU exists");
         }
     }
     for (std::size_t app = 0; app < by_app.size(); ++app) {
@@ -101,7 +103,8 @@ Seeds mapping_seeds() {
             "aNNg\n\n\nnone",
             "ann\npe-list=0,2-3:ordered\n\ncpu-list",
             "a\nseq:file=f\n\n\n\nb\na\nc slots=2\n",
-            "a\nrankfile:file=f\n\n\n\nrank 0=a slot=1:0-1\nrank 1=+n1 slot=0,1\nrank 2=c slot=0:*;1:1\n",
+            "a\nrankfile:file=f\n\n\n\nrank 0=a slot=1:0-1\nrank 1=+n1 slot=0,1\nrank 2=c "
+            "slot=0:*;1:1\n",
             "nn\nrankfile:hwtcpus:file=f\n\n\n\n# any\r\nRANK 1 = c\r\nrank 0=a slot=*\r\n"};
 }
 

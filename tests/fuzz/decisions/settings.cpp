@@ -34,8 +34,9 @@ void run_settings(std::string_view input) {
 }
 
 Seeds settings_seeds() {
-    Seeds seeds{"f\xef\xbb\xbf# mine\r\n[covey]\r\nGrace = 2.5 # short\r\nremote_shell = \"ssh -x\"\r\n",
-                "fconnect\xc2\xa0= Yes\n; note\nretries=3\n", "vCOVEY_LOG_LEVEL=Debug"};
+    Seeds seeds{
+        "f\xef\xbb\xbf# mine\r\n[covey]\r\nGrace = 2.5 # short\r\nremote_shell = \"ssh -x\"\r\n",
+        "fconnect\xc2\xa0= Yes\n; note\nretries=3\n", "vCOVEY_LOG_LEVEL=Debug"};
     const Settings defaults;
     for (const auto& setting : defaults.all()) {
         for (const char way : {'a', 'f'}) {

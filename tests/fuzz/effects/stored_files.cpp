@@ -16,7 +16,9 @@
 namespace covey::fuzz {
 namespace {
 
-std::string with_check(std::string_view body) { return concat(body, "check ", os::digest(body), '\n'); }
+std::string with_check(std::string_view body) {
+    return concat(body, "check ", os::digest(body), '\n');
+}
 
 // A folder that holds one file.
 class Scratch {
@@ -37,7 +39,8 @@ public:
 void read_contact(std::string_view fields) {
     // The first of two values counts, so the input cannot name a socket to connect to.
     const Scratch folder("any.session", with_check(concat("covey session 1\nsocket \n", fields)));
-    require(unrefused([&] { return os::live_sessions(folder.path); }).empty(), "no session is live");
+    require(unrefused([&] { return os::live_sessions(folder.path); }).empty(),
+            "no session is live");
 }
 
 void read_name(std::string_view body) {
@@ -45,7 +48,8 @@ void read_name(std::string_view body) {
     const auto result = unrefused([&] { return client::NameFiles(folder.path).list(); });
     require(result.found.size() + result.problems.size() <= 1, "a file is a name or a problem");
     if (!result.problems.empty()) throw Error(result.problems.front());
-    for (const auto& stored : result.found) require(stored.publication.name == "n", "it is its name");
+    for (const auto& stored : result.found)
+        require(stored.publication.name == "n", "it is its name");
 }
 
 void read_topology(std::string_view body) {
@@ -65,7 +69,8 @@ std::string rewritten_history(std::string_view text, std::size_t piece_bytes) {
         require(!jobs::history_day(entry.ended).empty(), "a job ended on some day");
         lines += jobs::history_line(entry);
     });
-    for (std::size_t at = 0; at < text.size(); at += piece_bytes) parser.add(text.substr(at, piece_bytes));
+    for (std::size_t at = 0; at < text.size(); at += piece_bytes)
+        parser.add(text.substr(at, piece_bytes));
     for (const auto& problem : parser.finish()) require(printable(problem) == problem, problem);
     return lines;
 }
@@ -95,15 +100,17 @@ void run_stored_files(std::string_view input) {
 }
 
 Seeds stored_file_seeds() {
-    const jobs::HistoryEntry failed{"s", 1,    "sh",       "failed", 3, "rank", 0,   "a", "it\nfailed",
-                                    2,   {"a"}, 1, 1e9, 1e9, 1e9, {"sh", "\xff"}, "/work"};
-    return {"cname a%25\npid 12\nsystem 0\nlisted 1\n",
-            "ncovey name 1\nname n\nvalue v%0a\nbinary 0\nrange session\npersistence indef\n"
-            "publisher 3.1\nalive 1\nstamp s\nhost h\nboot b\npid_namespace 1\npid 12\nstart_ticks 3\n",
-            "tcovey topology 1\nboot b\ncpus 0 4 1 5\ncores 0 2 2 4\nl1caches 0 2\nl2caches \n"
-            "l3caches 0 4\nnumas 0 2 2 4\npackages 0 4\n",
-            concat('h', jobs::history_line(failed), "{\"version\": 2}\r\n{\"vers"),
-            'r' + with_check("covey any 1\nkey value\n")};
+    const jobs::HistoryEntry failed{
+        "s",   1, "sh", "failed", 3,   "rank",         0,      "a", "it\nfailed", 2,
+        {"a"}, 1, 1e9,  1e9,      1e9, {"sh", "\xff"}, "/work"};
+    return {
+        "cname a%25\npid 12\nsystem 0\nlisted 1\n",
+        "ncovey name 1\nname n\nvalue v%0a\nbinary 0\nrange session\npersistence indef\n"
+        "publisher 3.1\nalive 1\nstamp s\nhost h\nboot b\npid_namespace 1\npid 12\nstart_ticks 3\n",
+        "tcovey topology 1\nboot b\ncpus 0 4 1 5\ncores 0 2 2 4\nl1caches 0 2\nl2caches \n"
+        "l3caches 0 4\nnumas 0 2 2 4\npackages 0 4\n",
+        concat('h', jobs::history_line(failed), "{\"version\": 2}\r\n{\"vers"),
+        'r' + with_check("covey any 1\nkey value\n")};
 }
 
 const bool stored_files_added = add_target({"stored_files", run_stored_files, stored_file_seeds});
