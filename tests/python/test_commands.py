@@ -134,6 +134,14 @@ def test_a_job_can_be_followed_in_json(session: covey.Session) -> None:
     assert f"rank 1 on {ended['node']}" in output("ps")
 
 
+def test_ps_says_where_each_job_runs(session: covey.Session) -> None:
+    output("wait", submit("true"))
+    submit("true", "--hold")
+    node = session.nodes[0].name
+    assert [job["nodes"] for job in parsed("ps")] == [[node], []]
+    assert [line.split()[4] for line in output("ps").splitlines()] == ["NODES", node, "-"]
+
+
 def test_ps_quotes_a_command_and_cuts_a_long_one(session: covey.Session) -> None:
     output("submit", "--hold", "echo", "it's", "", "a.txt")
     output("submit", "--hold", "echo", "海" * 1000)

@@ -35,7 +35,10 @@ int dispatch(std::span<const std::string> words) {
         return 0;
     }
     const Command* command = take_command(words);
-    if (command == nullptr) refuse_command(first);
+    if (command == nullptr) {
+        refuse_early_flag(words);
+        refuse_command(first);
+    }
     if (!words.empty() && !words.front().starts_with('-') &&
         !commands_under(command->name).empty()) {
         refuse_command(words.front(), command->name);

@@ -116,6 +116,22 @@ void refuse_command(std::string_view word, std::string_view under) {
     fail(Code::invalid_argument, "unknown command ", quote(concat(prefix, word)), "; ", remedy);
 }
 
+void refuse_early_flag(std::span<const std::string> words) {
+    const std::string_view typed = words.front();
+    if (!typed.starts_with('-')) return;
+    const auto flag = typed.substr(0, typed.find('='));
+    for (auto rest = words; !rest.empty(); rest = rest.subspan(1)) {
+        const Command* command = take_command(rest);
+        if (command == nullptr) continue;
+        // With mpirun's words, as in `covey -n 2 history`, what looks like a command is a program.
+        if (flag.starts_with("--") && find_flag(*command, flag.substr(2)) != nullptr) {
+            fail(Code::invalid_argument, "options follow the command, so put ", flag,
+                 " after 'covey ", command->name, "'");
+        }
+        return;
+    }
+}
+
 void refuse_flag(const Command& command, std::string_view typed) {
     fail(Code::invalid_argument, "'covey ", command.name, "' has no option ", quote(typed), "; ",
          remedy_for_flag(command, typed.substr(typed.starts_with("--") ? 2 : 1)));

@@ -62,11 +62,21 @@ private:
             if (looks_like_flag(rest_.front())) {
                 read_flag();
             } else {
+                refuse_late_subcommand();
                 result_.operands.push_back(take());
             }
         }
         result_.operands.insert(result_.operands.end(), rest_.begin(), rest_.end());
         if (!only_asks_) check_operand_count();
+    }
+
+    // As in `covey names --session a lookup b`.
+    void refuse_late_subcommand() const {
+        for (const Command* row : commands_under(command_.name)) {
+            if (row->name.substr(command_.name.size() + 1) != rest_.front()) continue;
+            fail(Code::invalid_argument, "options follow the command, so put them after 'covey ",
+                 row->name, "'");
+        }
     }
 
     void check_operand_count() const {

@@ -19,9 +19,11 @@ std::string encode_listing(JobTable& table, jobs::JobFilter filter) {
     for (const Job& job : table.all()) {
         if (filter.only_running && job.status.state != jobs::State::running) continue;
         auto brief = job.status;
-        if (filter.without_commands) brief.command.clear();
+        if (filter.abridged) {
+            brief.command.clear();
+            brief.nodes.clear();
+        }
         brief.placement.clear();
-        brief.nodes.clear();
         brief.ranks.clear();
         wire::append_frame(bytes, brief);
     }

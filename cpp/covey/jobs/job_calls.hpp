@@ -46,8 +46,8 @@ struct JobName {
 
 struct JobFilter {
     bool only_running = false;
-    bool without_commands = false;
-    COVEY_FIELDS(only_running, without_commands)
+    bool abridged = false;  // without commands and nodes
+    COVEY_FIELDS(only_running, abridged)
 };
 
 struct Submit {

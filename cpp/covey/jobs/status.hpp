@@ -60,7 +60,7 @@ struct Status {
     std::optional<double> ended;
     double duration_seconds = 0;
     std::optional<Failure> failure;
-    // These three are empty until the job starts, and in listings.
+    // These three are empty until the job starts. A listing has at most the nodes.
     mapping::Placement placement;
     std::vector<std::pair<NodeId, std::string>> nodes;  // the names of the placement's nodes
     std::vector<RankStatus> ranks;
