@@ -7,12 +7,7 @@ from pathlib import Path
 import pytest
 
 import covey
-
-
-@pytest.fixture
-def session():
-    with covey.Session() as session:
-        yield session
+from run_helpers import shell
 
 
 def mailboxes_of(pid):
@@ -55,6 +50,11 @@ def test_the_head_lets_go_of_the_mailbox_of_a_client_that_has_left(session):
         assert mailboxes_of(session.pid) >= 1
     session.registry["s"].wait("here", equals=covey.ABSENT, timeout=60)
     assert mailboxes_of(session.pid) == 1
+
+
+def test_a_command_that_may_write_no_file_does_without_a_mailbox(session):
+    done = shell('ulimit -f 0; covey ps --json --session "$1"', session.name)
+    assert (done.returncode, done.stdout.strip()) == (0, "[]")
 
 
 @pytest.mark.parametrize("burst", [1, 2, 500])
