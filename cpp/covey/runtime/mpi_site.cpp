@@ -85,9 +85,8 @@ std::optional<std::string> tuning_warning(const jobs::Launch& launch, const jobs
 
 const MpiTuner::Tuning& MpiTuner::tuning_for(const jobs::Launch& launch, const jobs::App& app,
                                              bool has_folder) {
-    const auto now = net::Clock::now();
-    if (now - read_at_ > parameter_files_stay_fresh || launch.environment != environment_) {
-        read_at_ = now;
+    if (net::Clock::now() - read_at_ > parameter_files_stay_fresh ||
+        launch.environment != environment_) {
         environment_ = launch.environment;
         tunings_.clear();
     }
@@ -100,6 +99,8 @@ const MpiTuner::Tuning& MpiTuner::tuning_for(const jobs::Launch& launch, const j
         files_ = std::move(files);
         parameters_ = read_mpi_parameters(files_);
     }
+    // From the end of the reading, or a slow file system would be asked again for every rank.
+    if (tunings_.empty()) read_at_ = net::Clock::now();
     const std::string folder(has_folder ? jobs::shared_memory_folder_prefix : "");
     Tuning tuning;
     for (const auto& entry : parameters_.tuning(launch, app, tuning_needs(launch, app, folder))) {
