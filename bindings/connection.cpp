@@ -13,11 +13,6 @@ namespace {
 using client::Connection;
 using NamePair = std::pair<JobId, Rank>;
 
-py::str checked_text(PyObject* text) {
-    if (text == nullptr) throw py::error_already_set();
-    return py::reinterpret_steal<py::str>(text);
-}
-
 struct OwnedHead {
     std::shared_ptr<Connection> connection;
     pid_t owner = ::getpid();
@@ -122,20 +117,6 @@ client::Patience WithoutGil::patience(Timeout timeout) {
 std::string call(Connection& connection, const client::Request& request, Timeout timeout) {
     WithoutGil released;
     return connection.call(request, released.patience(timeout));
-}
-
-py::bytes bytes_of(std::string_view bytes) {
-    PyObject* copy = PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes));
-    if (copy == nullptr) throw py::error_already_set();
-    return py::reinterpret_steal<py::bytes>(copy);
-}
-
-py::str lossy_text(std::string_view bytes) {
-    return checked_text(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
-}
-
-py::str system_text(std::string_view bytes) {
-    return checked_text(PyUnicode_DecodeFSDefaultAndSize(bytes.data(), std::ssize(bytes)));
 }
 
 void register_connection(py::module_& module) {

@@ -10,11 +10,10 @@
 #include <string>
 #include <string_view>
 
+#include "conversions.hpp"
 #include "covey/client/connection.hpp"
 
 namespace covey::bindings {
-
-namespace py = pybind11;
 
 using Timeout = std::optional<double>;  // seconds; None waits for ever
 
@@ -42,12 +41,5 @@ std::string call(client::Connection& connection, const client::Request& request,
 
 // The covey exception for an error. A thrown Error becomes one by itself.
 py::object exception_of(const Error& error);
-
-// For what may be large: with no memory it raises MemoryError, which py::bytes would hide.
-py::bytes bytes_of(std::string_view bytes);
-// UTF-8 in which whatever is not UTF-8 becomes U+FFFD.
-py::str lossy_text(std::string_view bytes);
-// As os.fsdecode: for paths and arguments, which must survive the way back.
-py::str system_text(std::string_view bytes);
 
 }  // namespace covey::bindings

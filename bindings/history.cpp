@@ -6,12 +6,6 @@
 namespace covey::bindings {
 namespace {
 
-py::list system_texts(const std::vector<std::string>& words) {
-    py::list texts;
-    for (const auto& word : words) texts.append(system_text(word));
-    return texts;
-}
-
 py::object text_or_none(const std::optional<std::string>& text) {
     return text ? py::object(system_text(*text)) : py::none();
 }
@@ -20,8 +14,8 @@ py::tuple history_tuple(const jobs::HistoryEntry& job) {
     return py::make_tuple(system_text(job.session), job.id, system_text(job.name),
                           system_text(job.state), job.returncode, text_or_none(job.reason),
                           job.rank, text_or_none(job.node), text_or_none(job.message), job.size,
-                          system_texts(job.nodes), job.attempts, job.submitted, job.started,
-                          job.ended, system_texts(job.command), system_text(job.cwd));
+                          list_of(job.nodes, system_text), job.attempts, job.submitted, job.started,
+                          job.ended, list_of(job.command, system_text), system_text(job.cwd));
 }
 
 py::tuple history_and_problems(std::optional<std::string> session,
@@ -31,9 +25,8 @@ py::tuple history_and_problems(std::optional<std::string> session,
         const WithoutGil released;
         history = client::read_history({std::move(session), last});
     }
-    py::list rows;
-    for (const auto& entry : history.entries) rows.append(history_tuple(entry));
-    return py::make_tuple(rows, system_texts(history.problems));
+    return py::make_tuple(list_of(history.entries, history_tuple),
+                          list_of(history.problems, system_text));
 }
 
 }  // namespace

@@ -53,25 +53,10 @@ py::list places_of(const jobs::Status& status) {
     return places;
 }
 
-py::list command_of(const jobs::Status& status) {
-    py::list words;
-    for (const auto& word : status.command) words.append(system_text(word));
-    return words;
-}
+py::list command_of(const jobs::Status& status) { return list_of(status.command, system_text); }
 
 py::list node_names_of(const jobs::Status& status) {
-    py::list names;
-    for (const auto& node : status.nodes) names.append(lossy_text(node.second));
-    return names;
-}
-
-py::list ranks_of(const jobs::Status& status) {
-    py::list ranks;
-    for (const auto& rank : status.ranks) {
-        ranks.append(py::make_tuple(rank.pid, rank.returncode, rank.signal, rank.cpu_seconds,
-                                    rank.peak_memory_bytes));
-    }
-    return ranks;
+    return list_of(status.nodes, [](const auto& node) { return lossy_text(node.second); });
 }
 
 void register_status(py::module_& module) {
@@ -84,7 +69,6 @@ void register_status(py::module_& module) {
         .def_readonly("submitted", &Status::submitted)
         .def_readonly("started", &Status::started)
         .def_readonly("ended", &Status::ended)
-        .def_readonly("duration", &Status::duration_seconds)
         .def_readonly("output_begin", &Status::output_begin)
         .def_readonly("output_end", &Status::output_end)
         .def_property_readonly("name", [](const Status& self) { return system_text(self.name); })
@@ -92,8 +76,7 @@ void register_status(py::module_& module) {
         .def_property_readonly("failure", &failure_of)
         .def_property_readonly("command", &command_of)
         .def_property_readonly("nodes", &node_names_of)
-        .def_property_readonly("places", &places_of)
-        .def_property_readonly("ranks", &ranks_of);
+        .def_property_readonly("places", &places_of);
     module.def("decode_statuses", &decode<std::vector<Status>>);
     module.def("decode_ended", [](std::string_view body) -> py::object {
         auto event = decode<jobs::JobEvent>(body);

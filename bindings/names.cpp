@@ -52,11 +52,8 @@ void register_name_calls(py::module_& module) {
     module.def("list_names", [](client::Connection& connection, Timeout timeout) {
         const auto listing =
             decode<names::Listing>(ask_names(connection, names::Method::list, Nothing{}, timeout));
-        py::list rows;
-        for (const auto& each : listing.publications) rows.append(publication_row(each));
-        py::list problems;
-        for (const auto& problem : listing.problems) problems.append(lossy_text(problem));
-        return py::make_tuple(rows, problems);
+        return py::make_tuple(list_of(listing.publications, publication_row),
+                              list_of(listing.problems, lossy_text));
     });
 }
 

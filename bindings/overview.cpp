@@ -11,13 +11,6 @@
 namespace covey::bindings {
 namespace {
 
-template <class Items, class Convert>
-py::list list_of(const Items& items, Convert convert) {
-    py::list converted;
-    for (const auto& item : items) converted.append(convert(item));
-    return converted;
-}
-
 py::tuple job_glimpse(const jobs::JobGlimpse& job) {
     return py::make_tuple(job.id, lossy_text(job.name), name_of(job.state), job.size, job.attempts,
                           job.started, job.ended, list_of(job.nodes, lossy_text), job.node_count,

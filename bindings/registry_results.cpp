@@ -23,11 +23,7 @@ const RowClasses& row_classes() {
     return classes;
 }
 
-py::list text_list_of(const registry::Names& names) {
-    py::list list;
-    for (const auto name : names) list.append(from_text(name));
-    return list;
-}
+py::list text_list_of(const registry::Names& names) { return list_of(names, from_text); }
 
 py::object token_set_of(registry::Tokens tokens) {
     return py::frozenset(text_list_of(tokens.list()));
@@ -63,11 +59,10 @@ py::object record_table_of(const std::vector<registry::Record>& records) {
 py::object watch_table_of(const std::vector<registry::WatchInfo>& watches) {
     py::list table = empty_table_of(row_classes().watch);
     for (const auto& watch : watches) {
-        py::list owners;
-        for (const auto owner : watch.owners) owners.append(from_process_name(owner));
         table.append(row_classes().watch(watch.id, watch.is_trigger ? "trigger" : "subscription",
                                          watch.name.empty() ? py::none() : from_text(watch.name),
-                                         from_text(watch.segment), owners));
+                                         from_text(watch.segment),
+                                         list_of(watch.owners, from_process_name)));
     }
     return table;
 }

@@ -74,8 +74,6 @@ class JobStatus:
     @property
     def ended(self) -> float | None: ...
     @property
-    def duration(self) -> float: ...
-    @property
     def output_begin(self) -> int: ...
     @property
     def output_end(self) -> int: ...
@@ -89,9 +87,6 @@ class JobStatus:
     @property
     def places(self) -> list[tuple[int, str, int, list[int], list[str]]]:
         """By rank: the app, node, local rank, CPUs and GPUs."""
-    @property
-    def ranks(self) -> list[tuple[int, int | None, int, float, int]]:
-        """By rank: the pid, returncode, signal, CPU time and peak memory."""
 
 @final
 class OutputCollector:
