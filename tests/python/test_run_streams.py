@@ -153,3 +153,10 @@ def test_output_dir_has_a_file_for_each_rank_and_stream(tmp_path):
         "job-1.rank-1.stdout": "out 1\n",
         "job-1.rank-1.stderr": "err\n",
     }
+
+
+def test_output_dir_follows_the_umask(tmp_path):
+    folder = tmp_path / "new" / "logs"
+    run("-n", 1, "--output-dir", folder, "true", umask=0o027)
+    made = [folder.parent, folder, folder / "job-1.rank-0.stdout"]
+    assert [path.stat().st_mode & 0o777 for path in made] == [0o750, 0o750, 0o640]

@@ -1,17 +1,14 @@
 #include "covey/client/name_directory.hpp"
 
-#include <pthread.h>
-
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <deque>
 #include <mutex>
-#include <system_error>
 #include <thread>
 
 #include "covey/base/log.hpp"
 #include "covey/client/name_files.hpp"
+#include "covey/client/quiet_thread.hpp"
 #include "covey/names/service.hpp"
 #include "covey/os/process.hpp"
 #include "covey/os/settings.hpp"
@@ -48,30 +45,16 @@ public:
 
 private:
     void change(const Task& changing) {
-        if (!thread_.joinable()) start();
+        if (!thread_.joinable()) {
+            thread_ = joinable_quiet_thread([this] {
+                while (const auto task = next_task()) task();
+            });
+        }
         {
             const std::scoped_lock lock(mutex_);
             changing();
         }
         changed_.notify_one();
-    }
-
-    // The thread inherits a full mask, so that signals go on reaching the owner's threads.
-    void start() {
-        sigset_t all;
-        sigset_t before;
-        ::sigfillset(&all);
-        ::pthread_sigmask(SIG_SETMASK, &all, &before);
-        int problem = 0;
-        try {
-            thread_ = std::thread([this] {
-                while (const auto task = next_task()) task();
-            });
-        } catch (const std::system_error& error) {
-            problem = error.code().value();
-        }
-        ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-        if (problem != 0) os::fail_to_start(problem, "a thread for names");
     }
 
     Task next_task() {

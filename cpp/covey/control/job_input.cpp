@@ -1,7 +1,5 @@
 #include "covey/control/job_input.hpp"
 
-#include "covey/jobs/input_rank.hpp"
-
 namespace covey::control {
 
 void JobInput::attempt_placed(Job& job) {

@@ -2,7 +2,6 @@
 
 #include "covey/base/error.hpp"
 #include "covey/base/limits.hpp"
-#include "covey/jobs/input_rank.hpp"
 
 namespace covey::jobs {
 namespace {
@@ -70,6 +69,12 @@ void check(const Spec& spec) {
     for (const auto& app : spec.mapping.apps)
         size += app.ranks == 0 ? mapping::max_ranks : app.ranks;
     check_input_rank(spec.input, size);
+}
+
+void check_input_rank(const Input& input, std::uint64_t size) {
+    if (input.rank == ProcessName::any || input.rank < size) return;
+    fail(Code::invalid_argument, "stdin cannot go to rank ", input.rank, " in a job of ",
+         counted(size, "rank"), "; ranks count from 0");
 }
 
 }  // namespace covey::jobs

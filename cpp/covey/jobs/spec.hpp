@@ -74,5 +74,7 @@ struct Spec {
 
 // Throws invalid_argument, with the remedy, for what no session could run.
 void check(const Spec& spec);
+// The part of that which has to wait, for a job that takes all slots, until it is placed.
+void check_input_rank(const Input& input, std::uint64_t size);
 
 }  // namespace covey::jobs

@@ -22,9 +22,9 @@ constexpr std::chrono::microseconds lock_pause{500};
 
 }  // namespace
 
-int make_folders(const std::string& path) {
-    const auto make = [](const std::string& folder) {
-        return ::mkdir(folder.c_str(), S_IRWXU) == 0 || errno == EEXIST ? 0 : errno;
+int make_folders(const std::string& path, mode_t mode) {
+    const auto make = [mode](const std::string& folder) {
+        return ::mkdir(folder.c_str(), mode) == 0 || errno == EEXIST ? 0 : errno;
     };
     if (const int problem = make(path); problem != ENOENT) return problem;
     for (auto slash = path.find('/', 1); slash != std::string::npos;

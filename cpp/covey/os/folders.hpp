@@ -1,6 +1,8 @@
 // Making, reading and locking folders and their files, by descriptor.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -8,8 +10,8 @@
 
 namespace covey::os {
 
-// Makes a folder and its missing parents, owner-only. Returns 0, or the errno that stopped it.
-[[nodiscard]] int make_folders(const std::string& path);
+// Makes a folder and its missing parents. Returns 0, or the errno that stopped it.
+[[nodiscard]] int make_folders(const std::string& path, mode_t mode = S_IRWXU);
 // The names in a folder that has not been read before, without "." and "..".
 std::vector<std::string> entries_of(int folder);
 // The rest of an open file. Nothing, with errno set, if reading fails or passes the limit.

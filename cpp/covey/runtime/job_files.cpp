@@ -5,27 +5,21 @@
 #include <unistd.h>
 
 #include "covey/control/job_input.hpp"
+#include "covey/os/folders.hpp"
 #include "covey/os/session_folder.hpp"
 
 namespace covey::runtime {
 namespace {
-
-void make_folders(const std::string& path) {
-    for (std::size_t end = 0; end != std::string::npos;) {
-        end = path.find('/', end + 1);
-        const auto folder = path.substr(0, end);
-        if (::mkdir(folder.c_str(), ACCESSPERMS) != 0 && errno != EEXIST) {
-            os::fail_errno("cannot make the folder ", quote(folder));
-        }
-    }
-}
 
 // Files are opened for each write, so that a job of many ranks costs no descriptors.
 class RankFiles final : public control::OutputFiles {
 public:
     RankFiles(std::string folder, const jobs::Status& job)
         : folder_(std::move(folder)), job_(job.id) {
-        make_folders(folder_);
+        // The output is the user's, so the umask alone decides who may read it.
+        if (const int problem = os::make_folders(folder_, ACCESSPERMS)) {
+            os::fail_with(problem, "cannot make the folder " + quote(folder_));
+        }
         for (Rank rank = 0; job.attempts == 1 && rank < job.placement.size(); ++rank) {
             put({job_, rank, jobs::Stream::out, {}}, O_TRUNC);
             put({job_, rank, jobs::Stream::err, {}}, O_TRUNC);
