@@ -146,6 +146,7 @@ RANKFILE = "rank 0=a slot=1:0-1\nrank 1=b slot=0,2\n"
     [
         RANKFILE,
         "\ufeff" + RANKFILE.replace("\n", "\r\n"),
+        RANKFILE.replace(" ", "\xa0"),
         RANKFILE.upper().replace(" ", "\t").strip(),
         "# two\n\nrank 1 = b slot = 0, 2  # later\n  rank 0=a slot=1:0-1",
     ],
@@ -249,7 +250,8 @@ def test_a_topology_from_xml_however_it_was_saved() -> None:
     shutil.copy(DATA / "two_packages.xml", "plain.xml")
     saved = b"\xef\xbb\xbf" + Path("plain.xml").read_bytes().replace(b"\n", b"\r\n")
     Path("windows.xml").write_bytes(saved)
-    for name in ("plain.xml", "windows.xml"):
+    Path("mac.xml").write_bytes(saved.replace(b"\n", b""))
+    for name in ("plain.xml", "windows.xml", "mac.xml"):
         assert rows("--map-by numa", name) == rows("--map-by numa", SMT)
     Path("cut.xml").write_bytes(saved[:300])
     assert "lstopo" in refusal("", "cut.xml")

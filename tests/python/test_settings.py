@@ -54,7 +54,7 @@ def test_a_file_reads_the_same_however_it_is_saved(user_file):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(" = ", "=").rstrip(),
-        CLEAN.replace(" = ", "\xa0=\xa0", 4),
+        "\xa0# ours\n" + CLEAN.replace(" ", "\xa0"),
         CLEAN.replace(" = ", "\t=\t").replace("\n", "  \n\n\t"),
         "# ours\n[Covey]\n; too\n" + CLEAN.replace("\n", "  # why\n"),
         CLEAN.replace("= ", '= "').replace("\n", '" ; why\n'),

@@ -138,7 +138,8 @@ void Settings::apply_file(Layer layer, std::string_view path, std::string_view t
     if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
     for (std::size_t number = 1; !text.empty(); ++number) {
         const auto length = std::min(text.find_first_of("\r\n"), text.size());
-        const auto line = trim(text.substr(0, length));
+        const auto plain = with_plain_spaces(text.substr(0, length));
+        const auto line = trim(plain);
         if (!line.empty() && !starts_comment(line) && lower(line) != "[covey]") {
             apply_line(layer, concat(path, ':', number), line);
         }
@@ -156,7 +157,7 @@ void Settings::apply_line(Layer layer, const std::string& source, std::string_vi
              quote(line));
     }
     const auto written = trim(line.substr(0, equals));
-    auto name = lower(trim(with_plain_spaces(written)));
+    auto name = lower(written);
     std::ranges::replace(name, '-', '_');
     const auto position = position_of(name);
     if (!position) {

@@ -13,8 +13,12 @@ std::string with_plain_spacing(std::string_view line, std::string_view joiners) 
     const auto joins = [&](char letter) { return joiners.find(letter) != std::string_view::npos; };
     std::string plain;
     bool gap = false;
-    for (const char letter : line) {
-        if (letter == ' ' || letter == '\t') {
+    constexpr std::string_view no_break_space = "\xc2\xa0";  // in text copied from a web page
+    for (; !line.empty(); line.remove_prefix(1)) {
+        const char letter = line.front();
+        const bool no_break = line.starts_with(no_break_space);
+        if (no_break) line.remove_prefix(no_break_space.size() - 1);
+        if (no_break || letter == ' ' || letter == '\t') {
             gap = !plain.empty();
             continue;
         }

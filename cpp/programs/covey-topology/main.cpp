@@ -50,6 +50,7 @@ void check_synthetic_size(std::string_view description) {
 std::string read_xml(const std::string& path) {
     auto text = os::read_file(path, max_xml_bytes);
     text.erase(0, text.find('<'));
+    if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
     std::erase(text, '\r');
     return text;
 }
