@@ -368,7 +368,7 @@ def _worker_submission(
         _submission.input_of(options.get("stdin")),
         b"" if output_dir is None else absolute_path("output_dir", output_dir),
         None if timeout is None else seconds("timeout", timeout),
-        seconds("grace", options.get("grace", 10)),
+        seconds("grace", options["grace"]),
         after,
         whole_number("retries", options.get("retries", 0)),
         False,

@@ -301,6 +301,8 @@ class Session(Shown):
         if self._stopping:
             raise Disconnected(f"session {self.name!r} has been stopped")
         after = self._ids_of(options.pop("after", ()))
+        if options.get("grace") is None:
+            options["grace"] = self._default_grace
         return Executor(self._link, self._executors, ranks, max_workers, after, options)
 
     def dashboard(self) -> Dashboard:

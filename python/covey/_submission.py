@@ -74,7 +74,7 @@ class WorkerOptions(TypedDict, total=False):
     output_dir: StrPath | None
     name: str | None
     timeout: float | None
-    grace: float
+    grace: float | None
     after: Iterable[Job]
     retries: int
 

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,20 @@ def test_the_grace_setting_reaches_pythons_jobs(monkeypatch):
         next(job.lines())
         job.terminate()
         assert job.exception().result.ranks[0].signal == signal.SIGKILL
+
+
+def test_the_grace_setting_reaches_an_executors_workers(monkeypatch):
+    def stubborn():
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        covey.init().registry["test"]["ready"] = True
+        time.sleep(9)
+
+    monkeypatch.setenv("COVEY_GRACE", "0")
+    with covey.Session() as session:
+        call = session.executor().submit(stubborn)
+        session.registry["test"].wait("ready")
+        session.job("worker").terminate()
+        assert call.exception().result.ranks[0].signal == signal.SIGKILL
 
 
 def test_only_a_settings_own_variable_is_checked(monkeypatch):
