@@ -65,7 +65,7 @@ class PeerFailed(Error):
 
 
 class Overflow(Error):
-    """A reader fell too far behind. It has seen everything up to `revision`."""
+    """A reader fell too far behind. The last event that it got is of `revision`."""
 
     def __init__(self, message: str = "too far behind", revision: int = 0) -> None:
         super().__init__(message)

@@ -52,6 +52,7 @@ class Job(Future[JobResult]):
 
     @property
     def id(self) -> int:
+        """Its number in the session."""
         return self._id
 
     @property
@@ -61,6 +62,7 @@ class Job(Future[JobResult]):
 
     @property
     def state(self) -> State:
+        """`queued`, `running` (also between attempts), `done`, `failed` or `cancelled`."""
         status = self._status()
         if status is None or (self._final is None and self.done()):
             return "failed"
@@ -81,6 +83,7 @@ class Job(Future[JobResult]):
 
     @property
     def submitted(self) -> float | None:
+        """When the head took it, as `time.time()`."""
         return status.submitted if (status := self._status()) else None
 
     @property
@@ -90,6 +93,7 @@ class Job(Future[JobResult]):
 
     @property
     def ended(self) -> float | None:
+        """When its last attempt ended or it was cancelled, as `time.time()`."""
         return status.ended if (status := self._status()) else None
 
     @property
@@ -100,6 +104,7 @@ class Job(Future[JobResult]):
         return placement_of(places, hardware_of(self._link))
 
     def running(self) -> bool:
+        """Whether its `state` is `running`."""
         return not self.done() and self.state == "running"
 
     def release(self) -> None:

@@ -19,13 +19,13 @@ STDERR_TAIL_CHARACTERS = 4000
 class RankResult(Row):
     """How one rank ended. `cpu_time` is in seconds and `peak_memory` in bytes.
 
-    A rank killed by a signal has that `signal`, and 128 more as its `returncode`, which is `None`
-    only for a rank that never started or whose node was lost.
+    A rank killed by a signal has that `signal`, and 128 more as its `returncode`. One that never
+    started, or whose node was lost, has the job's.
     """
 
     rank: int
     node: str
-    returncode: int | None
+    returncode: int
     signal: int | None
     stdout: str
     stderr: str

@@ -30,9 +30,9 @@ def run(
 ) -> JobResult:
     """Run one job in a session of its own, placed and bound as `covey run` would.
 
-    It takes the options of `Session` and of `Session.submit`; `hosts` is the session's and `name`
-    the job's. More ranks than this machine's cores run unbound, unless `oversubscribe=False` is
-    given. Raises `JobFailed`.
+    It takes the options of `Session` and `Session.submit`, except `detach` and `hold`; `hosts` is
+    the session's and `name` the job's. More ranks than this machine's cores run unbound, unless
+    `oversubscribe=False` is given. Raises `JobFailed`.
     """
     for option in ("hold", "detach"):
         if options.pop(option, False):  # type: ignore[misc]

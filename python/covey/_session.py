@@ -143,7 +143,7 @@ class Session(Shown):
 
     @cached_property
     def tmpdir(self) -> Path:
-        """An owner-only folder on the head's node, which goes when the session does."""
+        """The session's owner-only folder on this node, which goes when the session does."""
         if self._link.has_server:
             return Path(self._link.core.folder)
         return self._link.private_folder()
@@ -160,6 +160,7 @@ class Session(Shown):
 
     @property
     def nodes(self) -> Table[Node]:
+        """The session's machines, with their slots as they are now."""
         if not self._link.has_server:
             return Table._of(Node)
         return Table._of(Node, (Node(*row) for row in _core.decode_nodes(self._call(Method.NODES))))

@@ -31,6 +31,7 @@ class Table(list[T], Shown):
         return frame_of(self)
 
     def copy(self) -> Self:
+        """A table of the same rows."""
         return self._with(self)
 
     @overload

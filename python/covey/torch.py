@@ -52,12 +52,14 @@ class Store(TorchStore, Shown):
         _every_store.append(self)
 
     def clone(self) -> Store:
+        """Another store on the same container, with the same timeout."""
         twin = Store(self._box)
         twin._owner = self._owner
         twin.set_timeout(self._timeout())
         return twin
 
     def set(self, key: str, value: str | bytes) -> None:
+        """Write a value, as `bytes`."""
         self._box.put({key: _bytes(value)}, owner=self._owner)
 
     def get(self, key: str) -> bytes:
@@ -92,50 +94,60 @@ class Store(TorchStore, Shown):
                 return desired
 
     def append(self, key: str, value: str | bytes) -> None:
+        """Add to the end of a value, which starts empty."""
         while True:
             held = self._box.get(key, ABSENT)
             if self._swap(key, held, (b"" if held is ABSENT else _read(held)) + _bytes(value)):
                 return
 
     def delete_key(self, key: str) -> bool:
+        """Delete a key, and say whether it existed."""
         return self._box.pop(key, None) is not None
 
     def check(self, keys: Iterable[str]) -> bool:
+        """Whether all the keys exist now."""
         return all(key in self._box for key in _listed(keys))
 
     def wait(self, keys: Iterable[str], timeout: timedelta | None = None) -> None:
+        """Wait for all the keys, by default for as long as the store's timeout."""
         self._await(_listed(keys), self._deadline(timeout))
 
     def multi_get(self, keys: Iterable[str]) -> list[bytes]:
+        """The values, once all the keys exist."""
         return [_read(held) for held in self._await(_listed(keys), self._deadline())]
 
     def multi_set(self, keys: Iterable[str], values: Iterable[str | bytes]) -> None:
+        """Write all the values at one revision."""
         names, contents = _listed(keys), [_bytes(value) for value in values]
         if len(names) != len(contents):
             raise InvalidArgument(f"{len(names)} keys need as many values, not {len(contents)}")
         self._box.put(dict(zip(names, contents, strict=True)), owner=self._owner)
 
     def list_keys(self) -> list[str]:
+        """The keys in sorted order, without those of queues."""
         return [key for key, held in self._box.items() if not isinstance(held, list)]
 
     def num_keys(self) -> int:
+        """How many keys `list_keys` gives."""
         return len(self.list_keys())
 
     def has_extended_api(self) -> bool:
+        """True: it has `append`, `multi_get` and `multi_set`."""
         return True
 
-    # From C++, as through a PrefixStore, torch calls these two by other names.
-
     def deleteKey(self, key: str) -> bool:
+        """`delete_key`, as torch calls it from C++, such as through a `PrefixStore`."""
         return self.delete_key(key)
 
     def getNumKeys(self) -> int:
+        """`num_keys`, as torch calls it from C++."""
         return self.num_keys()
 
     # A queue's key exists while it has items, and holds the numbers of the first and of the next.
     # The items lie in a container of their own.
 
     def queue_push(self, key: str, value: bytes | str) -> None:
+        """Add an item to the end of a queue."""
         while True:
             span = self._box.get(key, ABSENT)
             first, end = _span(key, span)
@@ -147,6 +159,7 @@ class Store(TorchStore, Shown):
                 return
 
     def queue_pop(self, key: str, block: bool = True) -> bytes:
+        """Take the oldest item. With none, wait, or without `block` raise `QueueEmptyError`."""
         deadline = self._deadline()
         while True:
             span = self._await([key], deadline)[0] if block else self._box.get(key, ABSENT)
@@ -162,6 +175,7 @@ class Store(TorchStore, Shown):
                 return bytes(item.result())
 
     def queue_len(self, key: str) -> int:
+        """How many items a queue holds."""
         first, end = _span(key, self._box.get(key, ABSENT))
         return end - first
 
