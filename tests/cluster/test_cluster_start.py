@@ -138,10 +138,12 @@ def test_a_launcher_that_cannot_serve_says_why(monkeypatch: pytest.MonkeyPatch) 
     assert "at least 0.1 seconds" in refusal("-H", "n1", "true")
 
 
-def test_a_command_in_the_hosts_ssh_configuration_is_set_aside(
+def test_commands_and_forwardings_in_the_hosts_ssh_configuration_are_set_aside(
     monkeypatch: pytest.MonkeyPatch, tmp_path: Path
 ) -> None:
-    (tmp_path / "config").write_text("RemoteCommand tmux\nRequestTTY force\n")
+    (tmp_path / "taken").touch()
+    forwarding = f"LocalForward {tmp_path}/taken {tmp_path}/other\nExitOnForwardFailure yes\n"
+    (tmp_path / "config").write_text(f"RemoteCommand tmux\nRequestTTY force\n{forwarding}")
     monkeypatch.setenv("COVEY_REMOTE_SHELL", f"ssh -F {tmp_path}/config")
     assert lines_of_run("-H", "n1", "hostname") == ["n1"]
 

@@ -53,13 +53,27 @@ std::string mapping_vector(std::span<const std::uint32_t> nodes) {
     return text + ')';
 }
 
+bool follows_arguments(std::string_view line) {
+    return line.starts_with("argcnt=") || line.starts_with("preput_num=") ||
+           line.starts_with("info_num=");
+}
+
 class SpawnBlock {
 public:
+    // Clients escape nothing, so an argument lasts until a line that can follow one.
     explicit SpawnBlock(std::string_view block) {
+        std::uint32_t next_argument = 1;
+        std::string_view* argument = nullptr;
         for (const auto line : split(block, '\n')) {
+            const bool is_argument = line.starts_with(concat("arg", next_argument, '='));
             const auto equals = line.find('=');
-            if (equals == std::string_view::npos) continue;
-            fields_.emplace(line.substr(0, equals), line.substr(equals + 1));
+            if (argument != nullptr && !is_argument && !follows_arguments(line)) {
+                *argument = {argument->data(), line.data() + line.size()};
+            } else if (equals != std::string_view::npos) {
+                auto& value = fields_[line.substr(0, equals)] = line.substr(equals + 1);
+                argument = is_argument ? &value : nullptr;
+                if (is_argument) ++next_argument;
+            }
         }
     }
 

@@ -36,9 +36,10 @@ std::vector<std::string> remote_shell_words() {
     if (words.empty()) fail(Code::invalid_argument, "the setting remote_shell names no program");
     if (split(words.front(), '/').back() == "ssh") {
         // A master connection that this login began would end with it, under the user's others.
-        // ssh refuses a command for a host whose configuration names one.
+        // ssh refuses a command for a host whose configuration names one, and can refuse a
+        // login whose forwarded ports the user's other logins hold.
         words.insert(words.end(), {"-T", "-x", "-o", "BatchMode=yes", "-o", "ControlMaster=no",
-                                   "-o", "RemoteCommand=none"});
+                                   "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"});
     }
     return words;
 }

@@ -157,6 +157,18 @@ TEST(Pmi, SpawnBlocksMakeOneJobWhoseStoreIsSeeded) {
               Transcript{"0: cmd=get_result rc=0 value=p"});
 }
 
+TEST(Pmi, ASpawnedProgramsArgumentsKeepTheirNewlines) {
+    const std::string arguments = "arg1=import os\n\nnprocs=9\narg1=x\narg2=last\n\n";
+    for (const auto& fields : {"argcnt=2\n" + arguments, arguments + "argcnt=2\n"}) {
+        PmiNode parent(launch_on(0, {0}));
+        parent.send(0, "mcmd=spawn\nnprocs=1\nexecname=a\n" + fields + "info_num=0\nendcmd\n");
+        const auto spec = decode<Submit>(parent.request).spec;
+        EXPECT_EQ(spec.apps.at(0).command,
+                  (Transcript{"a", "import os\n\nnprocs=9\narg1=x", "last\n"}));
+        EXPECT_EQ(spec.mapping.apps.at(0).ranks, 1U);
+    }
+}
+
 TEST(Pmi, RefusesWhatIsNotPmi1) {
     for (const std::string& bytes : Transcript{
              "cmd=init pmi_version=2 pmi_subversion=0\n", "hello\n", "mcmd=spawn\nendcmd\n",
