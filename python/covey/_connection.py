@@ -273,6 +273,11 @@ class Connection:
                 self._receiver = start_thread(self._run, "covey-receiver")
 
     def _run(self) -> None:
+        # An interrupt can leave a thread started but unrecorded, and only one may receive.
+        with self._lock:
+            self._receiver = self._receiver or threading.current_thread()
+            if self._receiver is not threading.current_thread():
+                return
         try:
             while self._receive_once():
                 pass

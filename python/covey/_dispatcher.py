@@ -50,7 +50,8 @@ class Dispatcher:
 
     def stay(self) -> None:
         """Keep the thread between callbacks, until `rest`."""
-        self._resting = False
+        with self._lock:  # or `submit` could count on a thread that has just chosen to end
+            self._resting = False
 
     def rest(self) -> None:
         """Let the thread end whenever it runs out of callbacks."""

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 import covey
-from job_helpers import FOREVER, PATIENCE, first_line, sh, until_exists
+from job_helpers import FOREVER, PATIENCE, first_line, sh, until_exists, wait_until
 
 
 def test_wait_and_as_completed_see_success_failure_and_cancellation(session):
@@ -102,6 +102,23 @@ def test_threads_share_a_session(session):
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         outputs = threads.map(lambda n: session.run(["echo", n]).stdout, range(80))
         assert list(outputs) == [f"{n}\n" for n in range(80)]
+
+
+def test_an_interrupt_as_the_receiver_starts_leaves_only_one(session, monkeypatch):
+    receivers, start = [], threading.Thread.start
+
+    def start_and_interrupt_once(thread):
+        start(thread)
+        if thread.name == "covey-receiver":
+            receivers.append(thread)
+            if len(receivers) == 1:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        session.submit(["true"])
+    assert session.submit(["echo", "on"]).result(PATIENCE).stdout == "on\n"
+    wait_until(lambda: sum(thread.is_alive() for thread in receivers) == 1)
 
 
 def test_every_future_resolves_when_the_head_is_killed(session):
