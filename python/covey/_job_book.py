@@ -28,6 +28,7 @@ _JOBS_IN_A_CALL = 256
 class JobBook:
     def __init__(self, link: Connection) -> None:
         self._link = link
+        self.submitted = 0
         self.unresolved: set[Job] = set()
         # A job that has resolved is kept, with its output, only as long as the user keeps it.
         self.held: weakref.WeakValueDictionary[int, Job] = weakref.WeakValueDictionary()

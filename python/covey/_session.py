@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import concurrent.futures
 import contextlib
 import os
-import signal
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,9 +24,8 @@ from covey._arguments import (
 from covey._connection import PROGRAMS, Connection, Service
 from covey._errors import Disconnected, InvalidArgument, NotFound, Timeout
 from covey._executor import Executor
-from covey._future import wait_limit
 from covey._job import Job
-from covey._job_book import JobBook, list_jobs
+from covey._job_book import JobBook
 from covey._job_calls import Method
 from covey._names import Names
 from covey._placement import Place
@@ -47,6 +43,7 @@ from covey._submission import (
     WorkerOptions,
 )
 from covey._table import Table
+from covey._winding_down import Deadline, drain, terminate_all
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,17 +64,6 @@ class Node(Row):
     max_slots: int
     slots_in_use: int
     state: str
-
-
-class _Deadline:
-    """One timeout, shared by the steps of a call."""
-
-    def __init__(self, timeout: float | None) -> None:
-        limit = wait_limit(timeout)
-        self._when = None if limit is None else time.monotonic() + limit
-
-    def left(self) -> float | None:
-        return None if self._when is None else max(self._when - time.monotonic(), 0.0)
 
 
 class Session(Shown):
@@ -123,7 +109,6 @@ class Session(Shown):
         self._link = connection
         self._closed = False
         self._stopping = False
-        self._submitted = 0
         self._book = JobBook(connection)
         self._executors: set[Executor] = set()  # until their workers are gone
 
@@ -275,7 +260,7 @@ class Session(Shown):
             job._stop_listening()
             raise
         self._book.held[job._id] = job
-        self._submitted += 1
+        self._book.submitted += 1
         return job
 
     def run(self, command: Command, **options: Unpack[SubmitOptions]) -> JobResult:
@@ -339,9 +324,9 @@ class Session(Shown):
             finally:
                 self._leave()
             return
-        deadline = _Deadline(timeout)
+        deadline = Deadline(timeout)
         try:
-            self._drain(deadline)
+            drain(self._link, self._book, self._executors, deadline)
         except Timeout:
             raise Timeout(f"session {self.name!r} still has jobs after {timeout:g} s") from None
         except BaseException:
@@ -359,12 +344,12 @@ class Session(Shown):
             self._leave()
             return
         self._stopping = True
-        deadline = _Deadline(timeout)
+        deadline = Deadline(timeout)
         if timeout is None and not self._private:
             self._link.continue_head()
         try:
             with contextlib.suppress(Disconnected):
-                self._collect_jobs(deadline)
+                terminate_all(self._link, self._book, self._executors, deadline)
                 self._book.rescue_results()
                 if not self._private:
                     self._book.keep_listing(deadline.left())
@@ -415,47 +400,6 @@ class Session(Shown):
                 )
             ids.append(job.id)
         return ids
-
-    def _drain(self, deadline: _Deadline) -> None:
-        """Wait until no job is left, counting those that callbacks submit."""
-        with contextlib.suppress(Disconnected):
-            submitted = None
-            while submitted != self._submitted or self._executors:
-                submitted = self._submitted
-                executors = list(self._executors)
-                for executor in executors:
-                    executor.shutdown(wait=False)
-                self._link.start(Service.JOBS, Method.DRAIN, b"", bytes, deadline.left()).result()
-                self._await_jobs(
-                    [job for job in list(self._book.unresolved) if job._final], deadline
-                )
-                for executor in executors:
-                    executor.shutdown(timeout=deadline.left())
-                self._link.catch_up(deadline.left())
-                self._link.finish_callbacks()
-
-    def _collect_jobs(self, deadline: _Deadline) -> None:
-        """End every job while the head is still there to give this handle's their output."""
-        jobs = [job for job in list(self._book.unresolved) if job.id]
-        executors = list(self._executors)
-        listing = b""
-        if jobs or executors:
-            listing = list_jobs(self._link, timeout=deadline.left())
-        # The newest first, so that no queued job starts in the slots of a terminated one.
-        for status in reversed(_core.decode_statuses(listing)):
-            if status.ended is not None:
-                continue
-            body = _core.encode_signal(status.id, signal.SIGTERM)
-            self._link.send(Service.JOBS, Method.TERMINATE, body)
-        for executor in executors:
-            executor._stop_workers()
-        self._await_jobs(jobs, deadline)
-        for executor in executors:
-            executor.shutdown(timeout=deadline.left())
-
-    def _await_jobs(self, jobs: list[Job], deadline: _Deadline) -> None:
-        if concurrent.futures.wait(jobs, deadline.left()).not_done:
-            raise Timeout
 
     def _fitted(self, request: bytes) -> bytes:
         return request
