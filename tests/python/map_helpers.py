@@ -3,10 +3,8 @@
 import json
 import shlex
 import subprocess
-from pathlib import Path
 from typing import Any
 
-DATA = Path(__file__).with_name("data")
 EIGHT_CORES = "package:2 numa:1 l3:1 core:4 pu:1"
 SMT = "package:2 numa:1 l3:1 core:2 pu:2"
 

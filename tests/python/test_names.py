@@ -12,13 +12,6 @@ from directory_tools import PATIENCE, command, python, wait_until
 RANGES = ["proc", "local", "nspace", "session", "global"]
 
 
-@pytest.fixture
-def session():
-    with covey.Session(slots=4) as session:
-        yield session
-        session.stop()
-
-
 @pytest.fixture(params=["head", "in-process"])
 def names(request):
     with covey.Session() if request.param == "head" else covey.attach(connect=False) as session:

@@ -13,10 +13,10 @@ import pytest
 
 import covey
 from directory_tools import FIXTURES, record_fields, rewrite_record
-from map_helpers import DATA, EIGHT_CORES, SMT, covey_map, picture, refusal, rows
+from map_helpers import EIGHT_CORES, SMT, covey_map, picture, refusal, rows
 
 RECORDED = [
-    json.loads(line) for line in (DATA / "open_mpi_placements.jsonl").read_text().splitlines()
+    json.loads(line) for line in (FIXTURES / "open_mpi_placements.jsonl").read_text().splitlines()
 ]
 SHOW_CPUS = [
     "sh",
@@ -247,7 +247,7 @@ def test_python_reads_a_rankfile() -> None:
 
 
 def test_a_topology_from_xml_however_it_was_saved() -> None:
-    shutil.copy(DATA / "two_packages.xml", "plain.xml")
+    shutil.copy(FIXTURES / "two_packages.xml", "plain.xml")
     saved = b"\xef\xbb\xbf" + Path("plain.xml").read_bytes().replace(b"\n", b"\r\n")
     Path("windows.xml").write_bytes(saved)
     Path("mac.xml").write_bytes(saved.replace(b"\n", b""))

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,14 @@ def stopped(pid):
         yield
     finally:
         os.kill(pid, signal.SIGCONT)
+
+
+def test_the_whole_suite_passes_inside_a_rank(session):
+    topics = ("data", "watches", "modes")
+    files = [Path(__file__).with_name(f"test_registry_{topic}.py") for topic in topics]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
+    job = session.submit(command, env={"COVEY_TEST_IN_RANK": "1"})
+    assert job.exception() is None, "\n".join(job.lines())
 
 
 RACE = """
