@@ -160,3 +160,8 @@ def test_output_dir_follows_the_umask(tmp_path):
     run("-n", 1, "--output-dir", folder, "true", umask=0o027)
     made = [folder.parent, folder, folder / "job-1.rank-0.stdout"]
     assert [path.stat().st_mode & 0o777 for path in made] == [0o750, 0o750, 0o640]
+
+
+def test_a_job_runs_where_no_file_may_be_written_and_nothing_is_cached(tmp_path):
+    done = shell('ulimit -f 0; XDG_CACHE_HOME="$1" covey run -n 1 echo hi', tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "hi\n", "")

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,6 +62,11 @@ std::optional<std::string> read_rest(int file, std::size_t limit_bytes) {
     }
     errno = EFBIG;
     return std::nullopt;
+}
+
+bool may_write_file_of(std::size_t bytes) {
+    rlimit limit{};
+    return ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= bytes;
 }
 
 FileLock::FileLock(int descriptor) : descriptor_(descriptor) {

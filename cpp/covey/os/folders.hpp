@@ -16,6 +16,8 @@ namespace covey::os {
 std::vector<std::string> entries_of(int folder);
 // The rest of an open file. Nothing, with errno set, if reading fails or passes the limit.
 std::optional<std::string> read_rest(int file, std::size_t limit_bytes);
+// Whether ulimit -f leaves room for a file of this size. A write past it raises SIGXFSZ.
+bool may_write_file_of(std::size_t bytes);
 
 // Keeps other covey processes from changing a file or folder. It leaves no lock file, and ends
 // with its holder.

@@ -111,7 +111,8 @@ public:
     }
 
     [[nodiscard]] bool writable() const {
-        return usable() && make_folders(folder_) == 0 && ::access(folder_.c_str(), W_OK) == 0;
+        return usable() && may_write_file_of(max_machine_file_bytes) &&
+               make_folders(folder_) == 0 && ::access(folder_.c_str(), W_OK) == 0;
     }
     [[nodiscard]] std::string xml_path() const { return stem_ + ".xml"; }
 

@@ -2,10 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+
+#include "covey/os/folders.hpp"
 
 namespace covey::os {
 
@@ -26,9 +27,7 @@ bool MailSlot::put(std::uint64_t ticket, std::string_view message) {
 
 // The page is allocated and sealed, so that touching it can never raise SIGBUS.
 Descriptor make_mailbox_file() {
-    // ulimit -f counts files in memory too, and passing it raises SIGXFSZ.
-    rlimit limit{};
-    if (::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(Mailbox)) return {};
+    if (!may_write_file_of(sizeof(Mailbox))) return {};  // the limit holds in memory too
     Descriptor file(::memfd_create("covey-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (!file || ::fallocate(file.get(), 0, 0, sizeof(Mailbox)) != 0 ||
         ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
