@@ -5,6 +5,7 @@ A session keeps a record of each job, and its output for `lines()`. Nothing else
 
 import argparse
 import gc
+import math
 import os
 import subprocess
 import tempfile
@@ -142,7 +143,7 @@ def holdings(session, nursery):
     return counts, memory
 
 
-def settled(session, nursery, probes):
+def settled(session, nursery, most_threads=math.inf):
     """With every slot used once and a PMIx host, so that the pools are as large as they get."""
     together = [session.submit(["sh", "-c", "echo; exec sleep 600"]) for _ in range(SLOTS)]
     for job in together:
@@ -151,7 +152,10 @@ def settled(session, nursery, probes):
         job.terminate()
         job.exception(PATIENCE)
     earlier, deadline = None, time.monotonic() + PATIENCE
-    while (now := holdings(session, nursery))[0] != earlier and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        now = holdings(session, nursery)
+        if now[0] == earlier and now[0]["threads"] <= most_threads:
+            break
         earlier = now[0]
         time.sleep(0.5)
     return now, together[-1].id
@@ -160,13 +164,13 @@ def settled(session, nursery, probes):
 def soak(session, nursery, probes, options):
     for number in range(WARM_UP_ROUNDS):
         work_one_round(session, number, probes)
-    (counts, memory), first_job = settled(session, nursery, probes)
+    (counts, memory), first_job = settled(session, nursery)
     end, number = time.monotonic() + 60 * options.minutes, WARM_UP_ROUNDS
     while (began := time.monotonic()) < end:
         work_one_round(session, number, probes)
         number += 1
         time.sleep((time.monotonic() - began) * (1 / options.duty - 1))
-    (final_counts, final_memory), last_job = settled(session, nursery, probes)
+    (final_counts, final_memory), last_job = settled(session, nursery, counts["threads"])
     jobs = last_job - first_job
     print(f"{number - WARM_UP_ROUNDS} rounds, {jobs} jobs")
     for name, count in counts.items():
@@ -174,6 +178,8 @@ def soak(session, nursery, probes, options):
     for name, size in memory.items():
         print(f"memory of the {name}: {size // 1000} -> {final_memory[name] // 1000} kB")
     print(f"the head grew by {(final_memory['head'] - memory['head']) // jobs} bytes a job")
+    # An executor's writer outlives its last call by a second, so the first count may include one.
+    assert final_counts.pop("threads") <= counts.pop("threads")
     assert final_counts == counts
     for name, size in memory.items():
         records = jobs * JOB_RECORD_BYTES if name == "head" else 0

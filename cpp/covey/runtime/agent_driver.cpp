@@ -87,7 +87,7 @@ void AgentDriver::start(std::shared_ptr<const jobs::Launch> launch) {
             [this, id](std::string_view reason) { shepherd_lost(id, reason); },
         });
     } catch (const Error&) {
-        wireup_->remove_job(id);
+        end_wireup(id);
         throw;
     }
     job.shepherd->link->send(plan);
@@ -157,7 +157,8 @@ void AgentDriver::on(JobId id, const Swept& /*swept*/) {
 
 void AgentDriver::shepherd_lost(JobId id, std::string_view reason) {
     auto& job = jobs_.at(id);
-    job.nobody_left = job.folder_may_remain = true;
+    job.nobody_left = true;
+    folders_that_may_remain_.insert(id);
     if (!job.all_started) agent_.started(id, job.pids);
     const auto why = reason.empty() ? "covey's shepherd process was killed" : reason;
     send(wire::JobFault{id, {.reason = jobs::Reason::lost, .message = std::string(why)}});
@@ -169,11 +170,15 @@ void AgentDriver::shepherd_lost(JobId id, std::string_view reason) {
 
 void AgentDriver::finish(JobId id) {
     jobs_.at(id).pipes->drain();
-    wireup_->remove_job(id);
-    if (jobs_.at(id).folder_may_remain) os::remove_tree(job_folder_path(id));
+    end_wireup(id);
     os::remove_tree(jobs::stack_socket_folder(job_folder_path(id)));
     agent_.swept(id);
     jobs_.erase(id);
+}
+
+void AgentDriver::end_wireup(JobId id) {
+    wireup_->remove_job(id);
+    if (folders_that_may_remain_.erase(id) != 0) os::remove_tree(job_folder_path(id));
 }
 
 void AgentDriver::call(ProcessName rank, ServiceId service, std::uint8_t method,
@@ -205,7 +210,7 @@ std::string AgentDriver::job_folder_path(JobId job) const {
 
 std::string AgentDriver::job_folder(JobId job) {
     auto path = job_folder_path(job);
-    jobs_.at(job).folder_may_remain = true;
+    folders_that_may_remain_.insert(job);
     if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
         os::fail_errno("cannot make the folder ", quote(path));
     }

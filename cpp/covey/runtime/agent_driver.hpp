@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "covey/control/agent.hpp"
 #include "covey/net/link.hpp"
@@ -31,7 +32,6 @@ private:
         os::SharedMemoryFiles shared_memory;
         bool all_started = false;
         bool nobody_left = false;
-        bool folder_may_remain = false;  // the shepherd is lost, or may have removed it too early
     };
 
     double now() override { return steady_seconds(); }
@@ -61,6 +61,7 @@ private:
     void on(JobId id, const Swept& swept);
     void shepherd_lost(JobId id, std::string_view reason);
     void finish(JobId id);
+    void end_wireup(JobId id);
     [[nodiscard]] std::string job_folder_path(JobId job) const;
 
     Station& station_;
@@ -69,6 +70,8 @@ private:
     net::Timer timer_;
     std::unique_ptr<Wireup> wireup_;
     std::map<JobId, RunningJob> jobs_;
+    // Jobs whose shepherd is lost, or may have removed their folder before it was made here.
+    std::set<JobId> folders_that_may_remain_;
     std::optional<std::string> own_environment_;
 };
 
