@@ -112,7 +112,8 @@ class _Call(Future[T]):
                 break
             time.sleep(0.001)
         if standing == _Standing.QUEUED:
-            concurrent.futures.wait([self])
+            # Not left to the receiver, which may be this thread: `map` cancels when it is collected.
+            self._set_cancelled()
         return self.cancelled()
 
     def _ask(self, *, cancel: bool) -> int:

@@ -115,6 +115,9 @@ class Future(concurrent.futures.Future[T], Shown):
         return "the call"
 
     def _set_cancelled(self) -> None:
-        # concurrent.futures.wait notices only the second step.
+        """Two threads may both call this."""
         if super().cancel():
-            self.set_running_or_notify_cancel()
+            # concurrent.futures.wait notices only this second step.
+            with self._condition:
+                if self._state == "CANCELLED":
+                    self.set_running_or_notify_cancel()

@@ -61,6 +61,11 @@ class ListedJob(Job):
             self._fetch(None if timeout is None else max(timeout, STALL_SECONDS))
         return self._exception
 
+    def _get_snapshot(self) -> tuple[bool, bool, JobResult | None, BaseException | None]:
+        """From Python 3.15, `asyncio.wrap_future` calls this instead of `result`."""
+        self._fetch()
+        return self.done(), self.cancelled(), self._result, self._exception
+
     def _output_bytes(self) -> int:
         return self._final.output_end - self._final.output_begin if self._final else 0
 
@@ -113,5 +118,9 @@ class ListedJob(Job):
             super()._read_output(status)
             return
         self._deferred = True
-        self.set_result(None)  # type: ignore[arg-type]
+        # Which of the two it is decides whether a wait for FIRST_EXCEPTION ends.
+        if status.failure is None:
+            self.set_result(None)  # type: ignore[arg-type]
+        else:
+            self.set_exception(None)
         self._stop_listening()

@@ -300,6 +300,34 @@ def test_cancel_withdraws_exactly_the_calls_that_have_not_begun(session: covey.S
     assert blocker.result(0) == begun(session)
 
 
+def test_a_map_that_runs_out_of_time_withdraws_the_rest(one_slot: covey.Session) -> None:
+    executor = one_slot.executor()
+    values = executor.map(waiter(), ["go"] * 3, "abc", timeout=0, chunksize=2)
+    begun(one_slot, "a")
+    with pytest.raises(TimeoutError):
+        next(values)
+    one_slot.registry["test"]["go"] = True
+    executor.shutdown()
+    assert list(one_slot.registry["test"]) == ["a", "go"]
+
+
+def test_a_map_may_be_collected_on_the_receivers_thread(one_slot: covey.Session) -> None:
+    executor = one_slot.executor()
+    box = one_slot.registry["test"]
+    box["now"] = True
+    values = executor.map(waiter(), ["now", "later", "never"], "abc")
+    next(values)
+    begun(one_slot, "b")
+    # The garbage collector runs on any thread, and the base class's callbacks on the receiver's.
+    job, closed = one_slot.submit(["true"], hold=True), threading.Event()
+    concurrent.futures.Future.add_done_callback(job, lambda _: (values.close(), closed.set()))
+    job.cancel()
+    assert closed.wait(PATIENCE)
+    box["later"] = True
+    executor.shutdown(timeout=PATIENCE)
+    assert "c" not in box
+
+
 def test_a_call_runs_on_every_rank(session: covey.Session) -> None:
     def total(base: int) -> tuple[int, int]:
         me = covey.init()

@@ -1,5 +1,6 @@
 """The jobs of `session.jobs`, whose results stay with the head until they are wanted."""
 
+import asyncio
 import concurrent.futures
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 import covey
 from covey import _job_book
-from job_helpers import PATIENCE, failure, sh, until_exists
+from job_helpers import PATIENCE, failure, sh, until_exists, wait_until
 
 LOUD = sh("seq 50000")
 NUMBERS = "".join(f"{number}\n" for number in range(1, 50001))
@@ -67,6 +68,37 @@ def test_a_listed_job_that_ends_later_wakes_those_who_wait(
         assert concurrent.futures.wait([job, own], PATIENCE).not_done == set()
         assert len(reads) == 1  # the submitter's
     assert job.result().stdout == "ready\nreleased\n" + NUMBERS
+
+
+def test_a_listed_job_that_fails_later_is_a_first_exception(session: covey.Session) -> None:
+    own = session.submit(sh("seq 50000; exit 3"), hold=True)
+    session.submit(["true"], hold=True)
+    with covey.attach(session.name) as tool:
+        failing, held = tool.jobs
+        # The job may end only once the wait has begun, which a waiter's arrival tells.
+        with concurrent.futures.ThreadPoolExecutor() as threads:
+            waiting = threads.submit(
+                concurrent.futures.wait, [failing, held], None, concurrent.futures.FIRST_EXCEPTION
+            )
+            try:
+                wait_until(lambda: failing._waiters)
+                own.release()
+                assert waiting.result(PATIENCE).done == {failing}
+            finally:
+                held.cancel()
+        assert failure(failing).result.stdout == NUMBERS
+
+
+def test_asyncio_gets_a_listed_jobs_result(session: covey.Session) -> None:
+    async def wrapped(job: covey.Job) -> covey.JobResult:
+        return await asyncio.wrap_future(job)
+
+    for _ in range(2):
+        result = session.run(LOUD)
+    with covey.attach(session.name) as tool:
+        first, second = tool.jobs
+        assert asyncio.run(wrapped(first)).stdout == NUMBERS
+        assert second._get_snapshot() == (True, False, result, None)  # as Python 3.15 asks
 
 
 @pytest.mark.parametrize("ending", ["close", "stop", "disconnect"])
