@@ -168,6 +168,8 @@ def test_a_link_acts_as_run(name: str, covey_exe: Path, tmp_path: Path) -> None:
         ("ps --jsno", "did you mean --json"),
         ("ps --system=always", "one of only, first, never"),
         ("kill -s NOPE 1", "signal's name"),
+        ("kill -9 1", "write --signal 9"),
+        ("registry sim", "covey registry list SEGMENT"),
         ("names publish a", "needs NAME VALUE"),
         ("registry put s k {a:1}", "--text"),
         ("completion fish", "bash"),

@@ -243,6 +243,8 @@ def test_names_are_shared_with_python(session: covey.Session) -> None:
         ("ocean", False),
     ]
     assert output("names") == output("names", "list")
+    output("wait", submit("covey names publish land n6"))
+    assert output("names").count("outside a job") == 2 and "job 1 rank 0" in output("names")
     output("names", "unpublish", "ocean")
     assert command("names", "lookup", "ocean").returncode == 125
     assert command("names", "lookup", "ocean", "--timeout", "0.05").returncode == 124

@@ -238,6 +238,11 @@ int signal_number(const Given& given) {
 }
 
 int kill_jobs(Invocation& invocation) {
+    for (const auto& word : invocation.operands) {
+        if (word.starts_with('-') && parse_number<int>(word)) {
+            fail(Code::invalid_argument, "to send that signal, write --signal ", word.substr(1));
+        }
+    }
     const Given* chosen = invocation.find("signal");
     const int number = chosen != nullptr ? signal_number(*chosen) : SIGTERM;
     Joined session(invocation.options, ServiceId::jobs);

@@ -112,6 +112,8 @@ void refuse_command(std::string_view word, std::string_view under) {
         remedy = concat("did you mean 'covey ", prefix, flag, "'?");
     } else if (under.empty() && word.find_first_of("-./") == 0) {
         remedy = "to launch a program, begin with 'covey run'";
+    } else if (under == "registry") {
+        remedy = "to see a segment, use 'covey registry list SEGMENT'";
     }
     fail(Code::invalid_argument, "unknown command ", quote(concat(prefix, word)), "; ", remedy);
 }

@@ -23,11 +23,17 @@ std::string publication_as_json(const names::Publication& entry) {
                         {"alive", or_none(entry.alive)}});
 }
 
+// As numbers, a name would read like a fraction.
+Cell publisher_cell(const ProcessName& process) {
+    if (process.job >= first_tool_job) return "outside a job";
+    return concat("job ", process.job, " rank ", process.rank);
+}
+
 Row publication_as_row(const names::Publication& entry) {
     return {entry.name,
             word_for(entry.range),
             word_for(entry.persistence),
-            entry.publisher.text(),
+            publisher_cell(entry.publisher),
             entry.alive ? (*entry.alive ? "yes" : "no") : "unknown",
             shortened(entry.value)};
 }
