@@ -22,6 +22,11 @@ def file_name(path: Path) -> str:
     return path.name
 
 
+def anchors_of(page: Path) -> list[str]:
+    headings = re.findall(r"^##+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 def run_python(
     folder: Path, *arguments: str | Path, **variables: str
 ) -> subprocess.CompletedProcess[bytes]:
@@ -53,10 +58,17 @@ def test_a_failing_block_fails_its_page(block: str, tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("page", PAGES, ids=file_name)
-def test_a_page_links_to_files_that_exist(page: Path) -> None:
+def test_a_page_links_to_files_and_headings_that_exist(page: Path) -> None:
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", prose):
+        path = page.parent / target if target else page
+        assert path.exists()
+        assert not anchor or anchor in anchors_of(path), f"{target}#{anchor}"
+
+
+def test_the_readme_lists_each_page_once() -> None:
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES[0].read_text(encoding="utf-8"), re.MULTILINE)
+    assert sorted(ROOT / name for name in listed) == PAGES[1:]
 
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=file_name)
