@@ -74,6 +74,13 @@ def test_a_large_placement_draws_its_first_nodes_and_a_slice_draws_others() -> N
     assert {"n249", "package 1"} <= {text.get_text() for text in plan[-1:].plot().texts}
 
 
+def test_many_small_nodes_are_drawn_side_by_side() -> None:
+    hosts = [f"n{number}:4" for number in range(64)]
+    figure = covey.plan(ranks="all", hosts=hosts, topology="core:4 pu:1").plot().figure
+    width, height = figure.get_size_inches()
+    assert height < width
+
+
 def test_a_job_is_drawn_on_the_hardware_of_its_node(session: covey.Session) -> None:
     job = session.submit(["true"])
     job.result()
@@ -143,6 +150,28 @@ def test_a_plot_of_a_key_is_bounded_and_survives_its_session(session: covey.Sess
     values = list(ax.lines[0].get_ydata())
     assert 20 < len(values) <= 50 and 1e6 in values and values[-1] == 999
     assert len(ax.lines) == 10 and "only the first 10" in ax.get_title("left")
+
+
+def test_a_run_that_diverges_can_still_be_drawn() -> None:
+    sim = covey.Registry()["sim"]
+    with sim.plot("x") as plot:
+        for value in (1, 1e300, -1e300, 1.7e308, -1.7e308, float("inf")):
+            sim["x"] = value
+    assert any("3 values; 3 left out" in words for words in words_on(plot.ax))
+
+
+def test_long_words_neither_hide_what_a_plot_leaves_out_nor_make_lines_alike() -> None:
+    sim = covey.Registry()["segment " * 20]
+    key = "residual " * 20
+    with sim.plot(key, max_points=5) as plot:
+        for number in range(12):
+            for value in [*range(9), "text"]:
+                sim.at("experiment with a long name", f"rank {number}")[key] = value
+    ax = plot.ax
+    assert len({label.get_text() for label in ax.get_legend().get_texts()}) == 10
+    ax.figure.draw_without_rendering()
+    (title,) = ax.findobj(lambda each: isinstance(each, Text) and "thinned" in each.get_text())
+    assert title.get_window_extent().x1 <= ax.figure.bbox.x1
 
 
 @pytest.mark.parametrize("limit", [5, 6, 7, 8, 51, 200])

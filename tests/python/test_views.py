@@ -4,6 +4,7 @@ import concurrent.futures
 import os
 import pickle
 import re
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ import pytest
 from IPython.lib.pretty import pretty
 
 import covey
-from covey._views import text
+from covey._views import rows, text
 from job_helpers import FOREVER, PATIENCE, failure, first_line, run_script, sh, wait_until
 
 HOSTILE = "<img src=x>&$a_$\x1b[2J\x9b\u202e"
@@ -109,7 +110,14 @@ def test_the_rank_and_a_session_with_no_server_have_views() -> None:
         print(me._repr_html_(), me.session._repr_html_(), me.session, me.session.jobs._repr_html_())
     """
     output = run_script(script).stdout
-    for expected in ("Rank 0 of 1", "alone", "service", "<Session with no server>", "0 jobs"):
+    for expected in (
+        "Rank 0 of 1",
+        "outside a job",
+        "alone",
+        "service",
+        "<Session with no server>",
+        "0 jobs",
+    ):
         assert expected in output
 
 
@@ -202,6 +210,31 @@ def test_long_stacks_are_cut_in_views_but_not_in_print() -> None:
     stacks = covey._stacks.Stacks(covey.Stack(n, "a", n + 1, f"frame {n}\n") for n in range(500))
     assert "more lines" in shown(stacks) and "frame 499" not in repr(stacks)
     assert "frame 499" in str(stacks)
+
+
+def test_one_command_does_not_pass_for_all_of_a_jobs_programs(session: covey.Session) -> None:
+    job = session.submit([covey.App(["true"]), covey.App(["false"])])
+    failure(job)
+    assert "2, of which this is the first" in shown(job)
+
+
+def test_processes_are_named_in_words(session: covey.Session) -> None:
+    session.run(["covey", "names", "publish", "ocean", "n1"])
+    session.registry["sim"].subscribe()
+    assert "job 1 rank 0" in shown(session.names)
+    assert "outside a job" in shown(session.registry.watches())
+    assert "0 watches" in shown(covey.Registry().watches())
+    session.registry["sim"]["peer"] = covey.ProcessName(7, 0)
+    assert "job=7, rank=0" in shown(session.registry["sim"])
+
+
+@pytest.mark.parametrize("word", ["it's", "'$a'", "'\"'\"'", "a b", "", "'\\", '"\'"'])
+def test_a_command_is_shown_as_a_shell_would_read_it(word: str) -> None:
+    assert shlex.split(rows.attribute_cell("command", ["echo", word])) == ["echo", word]
+
+
+def test_a_long_text_loses_only_its_end() -> None:
+    assert text.brief("a" * 150 + "b" * 150, 200) == "'" + "a" * 150 + "b" * 48 + "…"
 
 
 def test_a_future_shows_its_outcome() -> None:

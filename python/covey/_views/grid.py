@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 
 from covey._views import html
 from covey._views.html import Html
+from covey._views.text import counted
 
 MAX_ROWS = 30
 _END_ROWS = 8  # of a longer table, so many are shown from each end
-_UNBROKEN_CHARACTERS = 42
+_UNBROKEN_CHARACTERS = 30
 _GAP = "…"
 
 
@@ -97,7 +98,7 @@ def left_out(count: int, shown: Sequence[int | None], noun: str) -> list[str]:
     """The note that goes with `chosen`."""
     hidden = count - sum(position is not None for position in shown)
     remedy = "slice the table, or use to_pandas()"
-    return [f"{hidden:,} of {count:,} {noun}s are not shown; {remedy}."] if hidden else []
+    return [f"{hidden:,} of {counted(count, noun)} are not shown; {remedy}."] if hidden else []
 
 
 def _width(text: str) -> int:

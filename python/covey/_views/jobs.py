@@ -124,7 +124,9 @@ def _job_facts(status: _core.JobStatus, state: str) -> Html:
     ranks = "all free slots" if status.size is None else f"{status.size:,}"
     if nodes := status.nodes:
         ranks += f" on {listed(nodes, len(nodes))}"
+    programs = len({place[0] for place in status.places})
     pairs = {
+        "programs": f"{programs}, of which this is the first" if programs > 1 else None,
         "command": status.command,
         "ranks": ranks,
         "attempts": status.attempts if status.attempts > 1 else None,
@@ -167,7 +169,7 @@ def _stream(label: str, output: str) -> Html:
     if not output:
         return Html()
     lines, more = text.tail(output)
-    whole = f"The last {text.counted(len(lines), 'line')} of {len(output):,} characters."
+    whole = f"The last {text.counted(len(lines), 'line')}; there are {len(output):,} characters."
     return html.join(html.heading(label), html.pre(lines), html.note(whole) if more else None)
 
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import contextlib
 import io
-import math
 import sys
+import textwrap
 import threading
 import time
 from typing import TYPE_CHECKING, Any, Self
@@ -23,17 +23,19 @@ from covey._registry_rows import Event
 from covey._shown import Shown
 from covey._views import PATIENCE_SECONDS
 from covey._views.plots import FAINT, LITERAL, axes_for, plain_frame, time_unit
-from covey._views.rows import tokens_cell
 from covey._views.text import brief, counted, moment, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_LINES = 10
+MAX_VALUE = 1e300  # a run that diverges goes further, where matplotlib overflows
 PAUSE_SECONDS = 0.5
 _PAUSE_FACTOR = 5  # a picture that was slow is followed by a pause so many times as long
 _MAX_UNREAD = 2**20
-_INCHES = (7.0, 3.4)
+_INCHES = (7.0, 3.6)
+_TITLE_CHARACTERS = 70  # of a line that fits the figure
+_LABEL_CHARACTERS = 24
 _PURPOSE = "plot()"
 
 Point = tuple[float, int, float]  # the time, a serial number that breaks ties, and the value
@@ -80,7 +82,7 @@ class KeyPlot(Shown):
         self._max_points = whole_number("max_points", max_points, 5)
         self._key = key
         self._tokens = None if isinstance(box, Segment) else box.tokens
-        self._subject = f"{shorten(key, 40)} in {shorten(box._segment, 40)}"
+        self._subject = f"{shorten(key, 32)} in {shorten(box._segment, 32)}"
         self._link = box._mode.connection
         self._began = time.time()
         self._lock = threading.Lock()  # guards what follows
@@ -154,7 +156,7 @@ class KeyPlot(Shown):
         if self._tokens not in (None, event.tokens):
             return
         with self._lock:
-            if not isinstance(event.value, int | float) or not math.isfinite(event.value):
+            if not isinstance(event.value, int | float) or not abs(event.value) <= MAX_VALUE:
                 self._not_numbers += 1
             elif event.tokens not in self._traces and len(self._traces) == MAX_LINES:
                 self._without_line += 1
@@ -173,12 +175,14 @@ class KeyPlot(Shown):
         shown = sum(map(len, lines.values()))
         notes = [counted(count, "value") + f", thinned to {shown:,}" * (shown < count)]
         if self._not_numbers:
-            notes.append(f"{self._not_numbers:,} left out as not finite numbers")
+            notes.append(f"{self._not_numbers:,} left out as too large or not numbers")
         if self._without_line:
             notes.append(f"only the first {MAX_LINES} containers")
         if self._subscription._listener and self._subscription._listener.overflowed:
             notes.append("ended, as it fell too far behind")
-        return lines, f"{self._subject}: {'; '.join(notes)}"
+        return lines, "\n".join(
+            [self._subject, *textwrap.wrap("; ".join(notes), _TITLE_CHARACTERS)]
+        )
 
 
 class _Canvas:
@@ -191,7 +195,7 @@ class _Canvas:
         self._title = ""
         plain_frame(ax)
         ax.grid(color=FAINT)
-        ax.set_ylabel(shorten(plot._key, 40), **LITERAL)
+        ax.set_ylabel(shorten(plot._key, 32), **LITERAL)
 
     def draw(self) -> bool:
         """Returns whether anything has changed."""
@@ -224,8 +228,8 @@ class _Canvas:
             frameon=False,
             fontsize="small",
         )
-        for label, tokens in zip(legend.get_texts(), order, strict=True):
-            label.set(text=tokens_cell(tokens, 24), **LITERAL)
+        for label, words in zip(legend.get_texts(), _labels(order), strict=True):
+            label.set(text=words, **LITERAL)
 
 
 class _Picture:
@@ -271,6 +275,17 @@ class _Picture:
         png = io.BytesIO()
         self._canvas.ax.figure.savefig(png, format="png", dpi=100)
         return self._display.Image(png.getvalue(), format="png")
+
+
+def _labels(addresses: list[frozenset[str]]) -> list[str]:
+    """The tokens of each line; if they are long, from where they begin to differ."""
+    labels = [", ".join(sorted(tokens)) or "(none)" for tokens in addresses]
+    if len(labels) > 1 and max(map(len, labels)) > _LABEL_CHARACTERS:
+        pairs = zip(min(labels), max(labels), strict=False)
+        shared = next((at for at, (a, b) in enumerate(pairs) if a != b), len(min(labels)))
+        start = shared - _LABEL_CHARACTERS // 3
+        labels = ["…" + label[start:] if start > 0 else label for label in labels]
+    return [shorten(label, _LABEL_CHARACTERS) for label in labels]
 
 
 def _in_notebook() -> bool:

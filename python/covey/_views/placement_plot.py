@@ -98,7 +98,7 @@ def _lay_out(placement: Placement) -> tuple[_Block, str]:
             break
         drawn.append((name, packages))
         cores += more
-    columns = 16 if cores <= 256 else 32
+    columns = 16 if cores <= 256 and len(drawn) <= 18 else 32
     page = _Block(width=_LEAST_NODE_WIDTH)
     nodes = [_node(name, by_node[name], packages, columns) for name, packages in drawn]
     page.flow(nodes, 0, columns * 1.2, 2 * _PAD)

@@ -15,6 +15,7 @@ from covey._views.text import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, brief, s
 
 # No more of a list than this can show in a cell.
 _MAX_ITEMS = MAX_CELL_CHARACTERS // 2
+FIRST_TOOL_JOB = 2**31  # as covey::first_tool_job
 
 
 def attributes_of(row_type: type) -> list[str]:
@@ -49,7 +50,7 @@ def attribute_cell(name: str, value: Any, limit: int = MAX_CELL_CHARACTERS) -> s
     match name, value:
         case "cpus", None:
             return "unbound"
-        case _, None:
+        case (_, None) | ("max_slots", 0):
             return ""
         case "state", str() if value in STATE_COLOURS:
             return State(value)
@@ -66,10 +67,14 @@ def attribute_cell(name: str, value: Any, limit: int = MAX_CELL_CHARACTERS) -> s
             return shorten("… " * more + "".join(lines), limit)
         case "command", list() | tuple():
             words = (str(word)[:limit] for word in value[:limit])
-            return shorten(shlex.join(words), limit)
+            return shorten(" ".join(map(_quoted, words)), limit)
         case "tokens", frozenset():
             return tokens_cell(value, limit)
-        case "gpus" | "owners" | "nodes" | "hosts", list():
+        case "publisher", ProcessName():
+            return process_cell(value)
+        case "owners", list():
+            return listed([process_cell(each) for each in value[:_MAX_ITEMS]], len(value), limit)
+        case "gpus" | "nodes" | "hosts", list():
             return listed(value, len(value), limit)
         case "value" | "old", _:
             return value_cell(value, limit)
@@ -80,12 +85,15 @@ def attribute_cell(name: str, value: Any, limit: int = MAX_CELL_CHARACTERS) -> s
 
 def value_cell(value: object, limit: int = MAX_CELL_CHARACTERS) -> str:
     """A user's value, in which a string keeps its quotes and so differs from a number."""
-    if isinstance(value, ProcessName):
-        return str(value)
     if isinstance(value, float) and len(repr(value)) > 12:
         return Number(f"{value:#.8g}")
     shown = brief(value, limit)
     return Number(shown) if type(value) in (int, float) else shown
+
+
+def process_cell(name: ProcessName) -> str:
+    """In words, since `7.0` reads as a float."""
+    return "outside a job" if name.job >= FIRST_TOOL_JOB else f"job {name.job} rank {name.rank}"
 
 
 def tokens_cell(tokens: Collection[str], limit: int = MAX_CELL_CHARACTERS) -> str:
@@ -102,6 +110,15 @@ def listed(first: list[Any], count: int, limit: int = MAX_CELL_CHARACTERS) -> st
         shown.append(word)
     more = f" and {count - len(shown):,} more" if count > len(shown) else ""
     return ", ".join(shown) + more
+
+
+def _quoted(word: str) -> str:
+    """For a shell, with fewer quotes around an apostrophe than `shlex` has."""
+    if "'" not in word:
+        return shlex.quote(word)
+    if not any(letter in word for letter in '"$`\\!'):
+        return f'"{word}"'
+    return "'" + word.replace("'", r"'\''") + "'"
 
 
 def _as_words(cell: str) -> str:

@@ -12,7 +12,7 @@ from covey._views import PATIENCE_SECONDS, dashboard_panels, html, job_tables
 from covey._views.dashboard_feed import Feed, Overview
 from covey._views.html import Html
 from covey._views.registry import names_html, registry_html
-from covey._views.rows import facts
+from covey._views.rows import FIRST_TOOL_JOB, facts
 from covey._views.text import brief, ranges, shorten
 
 
@@ -66,7 +66,8 @@ def rank_html(me: Rank) -> Html:
         "cpus": me.cpus,
         "gpus": me.gpus,
     }
-    title = html.title(f"Rank {me.rank} of {me.size}", f"in job {me.job} on {me.hostname}")
+    where = "outside a job" if me.job >= FIRST_TOOL_JOB else f"in job {me.job}"
+    title = html.title(f"Rank {me.rank} of {me.size}", f"{where} on {me.hostname}")
     return html.join(title, facts(pairs.items()).as_html())
 
 

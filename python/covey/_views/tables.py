@@ -11,7 +11,7 @@ from covey._history import HistoryEntry
 from covey._job import Job
 from covey._names import Publication
 from covey._placement import Place
-from covey._registry_rows import Record
+from covey._registry_rows import Record, Watch
 from covey._results import RankResult
 from covey._session import Node
 from covey._table import Table
@@ -31,6 +31,7 @@ _NOUNS: dict[type | None, str] = {
     RankResult: "rank",
     Record: "record",
     SessionInfo: "session",
+    Watch: "watch",
     Job: "job",
     HistoryEntry: "job",
 }

@@ -44,6 +44,9 @@ class _Brief(reprlib.Repr):
             return self.repr_list(x, level)
         return super().repr_instance(x, level)
 
+    def repr_str(self, x: str, level: int) -> str:
+        return repr(x if len(x) <= self.maxstring else x[: self.maxstring] + "…")
+
     def repr_int(self, x: int, level: int) -> str:
         return repr(x) if x.bit_length() < 256 else f"<an int of {x.bit_length():,} bits>"
 
@@ -88,7 +91,8 @@ def output_line(line: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{plural * (count != 1)}"
 
 
 def ranges(numbers: Iterable[int]) -> str:
