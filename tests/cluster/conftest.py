@@ -78,3 +78,9 @@ def quick_heartbeat(monkeypatch: pytest.MonkeyPatch) -> None:
 @pytest.fixture(autouse=True)
 def patient_start(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("COVEY_START_TIMEOUT", "60")
+
+
+@pytest.fixture(autouse=True)
+def shared_home(private_folders: Path, monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
+    """The history is meant to stay, so it must not lie in a node's own /tmp."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
