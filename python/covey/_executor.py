@@ -112,7 +112,7 @@ class _Call(Future[T]):
                 break
             time.sleep(0.001)
         if standing == _Standing.QUEUED:
-            # Not left to the receiver, which may be this thread: `map` cancels when it is collected.
+            # This may be the receiver's thread, since `map` cancels when it is collected.
             self._set_cancelled()
         return self.cancelled()
 

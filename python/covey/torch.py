@@ -102,13 +102,17 @@ class Store(TorchStore, Shown):
 
     def delete_key(self, key: str) -> bool:
         """Delete a key, and say whether it existed."""
-        return self._box.pop(key, None) is not None
+        """Whether the key held a value. A queue stays as it is."""
+        while (held := self._box.get(key, ABSENT)) is not ABSENT and not isinstance(held, list):
+            if self._swap(key, held, ABSENT):
+                return True
+        return False
 
     def check(self, keys: Iterable[str]) -> bool:
         """Whether all the keys exist now."""
         return all(key in self._box for key in _listed(keys))
 
-    def wait(self, keys: Iterable[str], timeout: timedelta | None = None) -> None:
+    def wait(self, keys: Iterable[str], timeout: timedelta | float | None = None) -> None:
         """Wait for all the keys, by default for as long as the store's timeout."""
         self._await(_listed(keys), self._deadline(timeout))
 
@@ -193,10 +197,11 @@ class Store(TorchStore, Shown):
         timeout: timedelta = self.timeout  # type: ignore[attr-defined]
         return timeout
 
-    def _deadline(self, timeout: timedelta | None = None) -> float | None:
+    def _deadline(self, timeout: timedelta | float | None = None) -> float | None:
         """To torch, a timeout of 0 is none."""
         span = self._timeout() if timeout is None else timeout
-        return time.monotonic() + span.total_seconds() if span else None
+        seconds = span.total_seconds() if isinstance(span, timedelta) else span
+        return time.monotonic() + seconds if seconds else None
 
     def _await(self, keys: list[str], deadline: float | None) -> list[Any]:
         values = []

@@ -108,8 +108,9 @@ def test_waits_end_with_the_key_or_with_torchs_error(store: dist.Store) -> None:
         late = threads.submit(dist.PrefixStore("p", store).get, "late")
         store.set("p/late", "here")
         assert late.result(PATIENCE) == b"here"
-    with pytest.raises(dist.DistStoreError, match="'never'"):
-        store.wait(["p/late", "never"], timedelta(milliseconds=10))
+    for timeout in (timedelta(milliseconds=10), 0.01):
+        with pytest.raises(dist.DistStoreError, match="'never'"):
+            store.wait(["p/late", "never"], timeout)
     dist.PrefixStore("p", store).set_timeout(timedelta(milliseconds=10))
     with pytest.raises(covey.Timeout):
         store.clone().get("never")
@@ -133,6 +134,7 @@ def test_counters_barriers_and_queues_lose_nothing_among_threads(store: dist.Sto
 def test_a_queue_is_first_in_first_out(store: dist.Store) -> None:
     for item in ("a", b"b"):
         store.queue_push("queue", item)
+    assert not store.delete_key("queue")
     assert (store.queue_len("queue"), store.check(["queue"]), store.num_keys()) == (2, True, 0)
     assert [store.queue_pop("queue", block=False) for _ in range(2)] == [b"a", b"b"]
     assert (store.queue_len("queue"), store.check(["queue"])) == (0, False)
