@@ -23,7 +23,8 @@ def axes_for(ax: Axes | None, needed_by: str, size: tuple[float, float]) -> Axes
         pyplot = import_extra("matplotlib.pyplot", needed_by)
         made: Axes = pyplot.subplots(figsize=size, layout="constrained")[1]
         return made
-    if not isinstance(ax, import_extra("matplotlib.axes", needed_by).Axes):
+    is_axes = isinstance(ax, import_extra("matplotlib.axes", needed_by).Axes)
+    if not is_axes:
         raise WrongType(f"ax must be matplotlib Axes, as from plt.subplots(), not {brief(ax)}")
     return ax
 
