@@ -46,6 +46,7 @@ public:
     // Gives tasks to idle workers and ends the workers that have no future. Returns whether the
     // scheduler has something to settle.
     bool tend();
+    [[nodiscard]] bool has_work() const { return !queue_.empty() || !workers_.empty(); }
     [[nodiscard]] bool wants_worker() const;
     [[nodiscard]] bool has_useful_worker() const { return workers_.size() > leaving_.size(); }
     // Submits a worker. If that is refused, so are the queued tasks.

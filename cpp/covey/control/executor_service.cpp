@@ -99,7 +99,7 @@ bool ExecutorService::tend(bool draining) {
     }
     if (const auto next = scheduler_.waiting()) {
         make_way(scheduler_.jobs().at(*next).spec->mapping);
-    } else if (draining && scheduler_.unfinished() == idle_workers()) {
+    } else if (draining && scheduler_.running_count() == idle_workers()) {
         for (auto& [key, entry] : executors_) {
             while (!entry.executor.idle().empty()) entry.executor.dismiss_idle();
         }
@@ -120,6 +120,11 @@ bool ExecutorService::staff(const Key& key, Entry& entry) {
     }
     if (const auto job = executor.hire()) employers_.emplace(*job, key);
     return true;
+}
+
+bool ExecutorService::has_work() const {
+    return std::ranges::any_of(executors_,
+                               [](const auto& each) { return each.second.executor.has_work(); });
 }
 
 std::size_t ExecutorService::idle_workers() const {

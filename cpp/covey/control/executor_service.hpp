@@ -27,6 +27,8 @@ public:
     // Acts on what has happened, once the scheduler has settled. Returns whether it must settle
     // again. `draining`: somebody waits for the session's last job.
     bool tend(bool draining);
+    // Between a worker and its replacement there are tasks, though there is no job.
+    [[nodiscard]] bool has_work() const;
 
 private:
     using Key = std::pair<ClientId, StreamId>;

@@ -105,6 +105,9 @@ public:
             scheduler.cancel_held();  // those submitted since the drain began
             scheduler.settle();
         }
+        if (job_service.draining() && scheduler.idle() && !executors.has_work()) {
+            job_service.answer_drains();
+        }
         const bool ends = scheduler.closing() && scheduler.idle() && !std::exchange(over, true);
         overview.publish(ends);
         if (ends) effects.session_over();

@@ -64,7 +64,6 @@ void JobService::handle(const Call& call, std::uint8_t method, std::string_view 
         case jobs::Method::drain:
             drains_.hold(true, call);
             scheduler_.cancel_held();
-            answer_drains();
             break;
         default: outbox_.reply(call, answer_at_once(which, body));
     }
@@ -177,11 +176,9 @@ void JobService::job_resolved(const Job& job) {
         }
         audiences_.erase(first, last);
     }
-    answer_drains();
 }
 
 void JobService::answer_drains() {
-    if (!scheduler_.idle()) return;
     for (const auto& [any, call] : drains_.take(true)) outbox_.reply(call, {});
 }
 

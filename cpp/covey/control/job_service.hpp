@@ -22,6 +22,7 @@ public:
     void abandon(const Call& call) override;
     void client_left(ClientId client) override;
     [[nodiscard]] bool draining() const { return !drains_.empty(); }
+    void answer_drains();
 
     void attempt_placed(Job& job) override;
     void ranks_started(const Job& job) override;
@@ -34,7 +35,6 @@ private:
     std::string answer_at_once(jobs::Method method, std::string_view body);
     void tell_submitter(const Job& job, const jobs::JobEvent& event);
     std::string ended_event(const Job& job);
-    void answer_drains();
 
     Scheduler& scheduler_;
     JobOutput& output_;

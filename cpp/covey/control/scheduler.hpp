@@ -29,7 +29,7 @@ public:
     // The job that is next, if it is waiting for slots.
     [[nodiscard]] std::optional<JobId> waiting() const { return queue_.front(); }
     [[nodiscard]] bool has_nested_waiting() const { return queue_.has_nested(); }
-    [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
+    [[nodiscard]] std::size_t running_count() const { return running_.size(); }
     [[nodiscard]] bool idle() const { return unfinished_ == 0; }
     // Nothing runs, and nothing will unless a held job is released.
     [[nodiscard]] bool stalled() const { return !idle() && running_.empty() && !waiting(); }

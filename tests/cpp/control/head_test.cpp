@@ -3,6 +3,7 @@
 #include <array>
 #include <csignal>
 
+#include "covey/jobs/executor_calls.hpp"
 #include "covey/jobs/peer_calls.hpp"
 #include "simulation.hpp"
 
@@ -55,6 +56,44 @@ TEST_F(SimulatedHead, StartsJobsInOrderWhileHeldOnesBlockNobody) {
     EXPECT_EQ(status(one).state, State::queued);
     world.run_to_the_end();
     EXPECT_GE(status(one).started, status(four).ended);
+}
+
+// Job 1 is the worker of an executor that has one task.
+class DrainedHead : public SimulatedHead {
+protected:
+    DrainedHead() {
+        const auto stream = world.listen(script, [](std::string_view) {});
+        world.ask(script, ServiceId::executors, jobs::ExecutorMethod::open,
+                  encode(jobs::OpenExecutor{{scripted("worker", 0, 0), stream}, 1}));
+        world.ask(script, ServiceId::executors, jobs::ExecutorMethod::submit,
+                  encode(jobs::SubmitTask{stream, {0, "f", "a"}}));
+        world.run_to_the_end();
+    }
+};
+
+TEST_F(DrainedHead, WaitsForTheTasksOfAWorkerThatDied) {
+    const auto drain = start(world.witness, ServiceId::jobs, Method::drain);
+    world.node(0).end(world.process_named({1, 0}), 1);
+    world.run_to_the_end();
+    EXPECT_EQ(status(2).state, State::running);
+    EXPECT_FALSE(drain->has_value());
+}
+
+TEST_F(DrainedHead, DismissesAnIdleWorkerThoughAHeldJobIsQueued) {
+    const auto drain = start(world.witness, ServiceId::jobs, Method::drain);
+    auto held = scripted("sleep", 1, 0);
+    held.hold = true;
+    submit(held);
+    const ClientId worker = world.join({1, 0});
+    start(worker, ServiceId::executors, jobs::ExecutorMethod::ready);
+    start(worker, ServiceId::executors, jobs::ExecutorMethod::begin);
+    const auto next = start(worker, ServiceId::executors, jobs::ExecutorMethod::ready,
+                            encode(jobs::Step{jobs::Returned{false, "value"}}));
+    ASSERT_TRUE(next->has_value());
+    world.node(0).end(world.process_named({1, 0}), 0);
+    world.run_to_the_end();
+    EXPECT_EQ(status(2).state, State::cancelled);
+    EXPECT_TRUE(drain->has_value());
 }
 
 TEST_F(SimulatedHead, BlamesTheFirstFailureAndKillsAfterTheGrace) {

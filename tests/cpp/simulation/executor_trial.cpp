@@ -84,6 +84,7 @@ private:
             launch && launch->apps[0].command[0] == "worker") {
             pool.owner = cast_.tool();
         }
+        if (world_.process_of(pool.owner)->launch) cast_.has_nested_jobs = true;
         pool.stream = world_.listen(pool.owner, [&, this](std::string_view body) {
             hear(pool, decode<jobs::Outcome>(body));
         });

@@ -55,7 +55,8 @@ public:
             require(node.slots_in_use >= world_.node(id).ranks_alive(), "a rank on ", node.name,
                     " holds no slot");
             require(node.slots_in_use <= placed[id++], "a slot of ", node.name, " has leaked");
-            require(node.slots_in_use <= node.slots || has_nested_, node.name, " is overfull");
+            require(node.slots_in_use <= node.slots || cast_.has_nested_jobs, node.name,
+                    " is overfull");
         }
     }
 
@@ -100,7 +101,7 @@ private:
         const ClientId client = world_.one_in(2) ? cast_.tool() : cast_.anyone();
         const auto caller = world_.process_of(client);
         JobFacts facts{random_spec(), client};
-        has_nested_ = has_nested_ || caller->launch;
+        if (caller->launch) cast_.has_nested_jobs = true;
         if (caller->launch && world_.one_in(2)) {
             facts.spec = {.apps = facts.spec.apps, .mapping = facts.spec.mapping};
             facts.spec.spawn.emplace();
@@ -244,7 +245,6 @@ private:
     std::map<JobId, JobFacts> facts_;
     std::set<JobId> unfinished_;
     std::set<JobId> told_;
-    bool has_nested_ = false;  // such jobs may start beyond the slots
 };
 
 }  // namespace

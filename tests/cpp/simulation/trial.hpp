@@ -39,6 +39,7 @@ public:
     void everyone_leaves();
 
     Simulation& world;
+    bool has_nested_jobs = false;  // which may start beyond the slots
 
 private:
     std::array<ClientId, 3> tools_{};

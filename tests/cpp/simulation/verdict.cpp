@@ -122,7 +122,8 @@ private:
         const bool could_not_begin =
             !spec_.output_dir.empty() ||
             (failure.reason == Reason::launch && spec_.mapping.gpus_per_rank > 0);
-        demand(facts_.asked_to_end || could_not_begin || is_lost({}), "is not retried");
+        demand(facts_.asked_to_end || could_not_begin || last_.output_lost || is_lost({}),
+               "is not retried");
     }
 
     Simulation& world_;
