@@ -9,11 +9,13 @@ from harness import compare, serve
 from processes import run
 from rows import COVEY, Row
 
-PROGRAM = "from time import perf_counter as now; start = now(); import {}; print(now() - start)"
+PROGRAM = "from time import perf_counter as now; start = now(); {}; print(now() - start)"
+# Most classes are made on first use, which is shown beside the import.
+IN_USE = "covey with Session"
 
 
-def import_seconds(module: str) -> float:
-    return float(run([sys.executable, "-c", PROGRAM.format(module)])[1])
+def seconds_for(statement: str) -> float:
+    return float(run([sys.executable, "-c", PROGRAM.format(statement)])[1])
 
 
 def against_asyncio() -> None:
@@ -21,8 +23,9 @@ def against_asyncio() -> None:
         os.chdir(folder)  # which `-c` searches first
         # The warm-up compiles both, as installing them does.
         os.environ.update(PYTHONPYCACHEPREFIX=folder, PYTHONDONTWRITEBYTECODE="")
-        turns = {name: partial(import_seconds, name) for name in (COVEY, "asyncio")}
-        compare(Row("`import covey`", "s", at_least=1), turns, seconds=2.5)
+        turns = {name: partial(seconds_for, f"import {name}") for name in (COVEY, "asyncio")}
+        turns[IN_USE] = partial(seconds_for, "from covey import Session")
+        compare(Row("`import covey`", "s", at_least=1), turns, seconds=3, ours=[IN_USE])
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Row:
         return statistics.median(self.samples[name])
 
     def fastest_peer(self) -> str | None:
-        names = [name for name in self.samples if name != COVEY and not name.startswith(FLOOR)]
+        names = [name for name in self.samples if not name.startswith((COVEY, FLOOR))]
         return min(names, key=self.median, default=None)
 
     def ratio(self) -> float | None:

@@ -12,7 +12,7 @@ namespace covey::client {
 void doze(std::span<pollfd> descriptors, const Patience& patience) {
     std::optional<Clock::duration> span;
     if (patience.deadline) span = std::max(*patience.deadline - Clock::now(), Clock::duration{});
-    if (patience.check_interrupt && (!span || *span > interrupt_slice)) span = interrupt_slice;
+    if (patience.check_interrupt && (!span || *span > patience.slice)) span = patience.slice;
     timespec limit{};
     if (span) {
         const auto seconds = std::chrono::floor<std::chrono::seconds>(*span);
@@ -21,6 +21,7 @@ void doze(std::span<pollfd> descriptors, const Patience& patience) {
     const int ready =
         ::ppoll(descriptors.data(), descriptors.size(), span ? &limit : nullptr, nullptr);
     if (ready < 0 && errno != EINTR) os::fail_errno("cannot wait for the head");
+    if (ready == 0) patience.slice = std::min(2 * patience.slice, patience.longest_slice);
     if (ready <= 0 && patience.check_interrupt) patience.check_interrupt();
 }
 

@@ -28,7 +28,7 @@ using Clock = std::chrono::steady_clock;
 
 // A call that runs out of time asks the head to drop it, and waits this long for the last word.
 inline constexpr std::chrono::milliseconds final_answer_wait{500};
-// The longest sleep between two checks for an interrupt.
+// The sleep before the first check for an interrupt. A signal usually cuts it short.
 inline constexpr std::chrono::milliseconds interrupt_slice{50};
 // With this much not yet written to the socket, further requests wait for the head to read.
 inline constexpr std::size_t max_unsent_bytes = 16 * mebibyte;
@@ -37,6 +37,12 @@ inline constexpr std::size_t max_unsent_bytes = 16 * mebibyte;
 struct Patience {
     std::optional<Clock::time_point> deadline;  // absent: for ever
     std::function<void()> check_interrupt;      // called between slices; throws to give up
+    // Most of a small request's cost is being woken. This is about what an answer takes when
+    // neither side sleeps; beyond it the cycles belong to the ranks.
+    Clock::duration polling = std::chrono::microseconds(60);
+    // Slices on a socket double up to this, so that a long wait costs next to nothing.
+    Clock::duration longest_slice = 10 * interrupt_slice;
+    mutable Clock::duration slice = interrupt_slice;
 
     // Absent or infinite seconds set no deadline. Throws invalid_argument for a NaN.
     static Patience of(std::optional<double> seconds);
@@ -88,6 +94,8 @@ public:
     virtual bool send_with_next(const Request& /*request*/) { return false; }
     // Waits until the socket has taken every request made so far.
     virtual void flush(const Patience& /*patience*/) {}
+    // True only if the head is known to have served every request made so far.
+    virtual bool all_served() { return false; }
     // Hastens the answer to a pipelined call: its result if it has one by now, else a timeout.
     virtual void abandon(std::uint64_t id, ServiceId service) = 0;
 

@@ -5,14 +5,12 @@
 
 #include <array>
 
+#include "covey/os/shared_page.hpp"
 #include "covey/os/unix_socket.hpp"
 
 namespace covey::client {
 namespace {
 
-// Most of a small request's cost is being woken. This is about what an answer takes when neither
-// side sleeps; beyond it the cycles belong to the ranks.
-constexpr std::chrono::microseconds answer_polling{60};
 // A head looks for its removed socket more often than this.
 constexpr std::chrono::seconds socket_return_wait{5};
 constexpr std::size_t max_idle_lanes = 16;
@@ -87,8 +85,8 @@ private:
             owner_.busy_lanes_.push_back(lane_);
         }
         const bool offers = owner_.greeting_.takes_mailbox && !link.mailbox_offered.exchange(true);
-        const auto file = offers ? os::make_mailbox_file() : os::Descriptor();
-        auto mailbox = file ? os::map_mailbox(file.get()) : nullptr;
+        const auto file = offers ? os::make_page_file("covey-mailbox") : os::Descriptor();
+        auto mailbox = file ? os::map_page<os::Mailbox>(file.get()) : nullptr;
         std::string hello;
         wire::append_frame(hello, wire::Hello{.lane_of = owner_.greeting_.client,
                                               .brings_mailbox = mailbox != nullptr});
@@ -170,6 +168,21 @@ std::shared_ptr<SocketConnection::MainLink> SocketConnection::main_link() {
 }
 
 std::string SocketConnection::call(const Request& request, const Patience& patience) {
+    const auto id = new_id();
+    auto answer = exchange(id, request, patience);
+    last_answered_.store(id, std::memory_order_relaxed);
+    return answer;
+}
+
+// Requests are served in order, so the answer to the last one vouches for all.
+bool SocketConnection::all_served() {
+    main_link();
+    const std::scoped_lock lock(mutex_);
+    return last_call_ != 0 && last_call_ == last_answered_.load(std::memory_order_relaxed);
+}
+
+std::string SocketConnection::exchange(std::uint64_t id, const Request& request,
+                                       const Patience& patience) {
     // Even a call with no time at all gets its answer if the head has one ready.
     const auto extended = [&] {
         auto longer = patience;
@@ -180,9 +193,8 @@ std::string SocketConnection::call(const Request& request, const Patience& patie
         LaneLoan loan(*this);
         Lane& lane = loan.take(link, extended);
         await_room(link, extended);
-        const auto id = new_id();
         auto* slot = ask(link, {id, lane.number, request.service, request.method, request.body});
-        const auto poll_until = Clock::now() + answer_polling;
+        const auto poll_until = Clock::now() + patience.polling;
         if (slot != nullptr) {
             if (auto answer = await_mail(*slot, link.answer_slot_taken, poll_until))
                 return std::move(*answer);
@@ -249,6 +261,7 @@ bool SocketConnection::send_with_next(const Request& request) {
     wire::append_frame(outgoing_, wire::FromClient{wire::Request{0, 0, request.service,
                                                                  request.method, request.body}});
     ++messages_sent_;
+    last_call_ = 0;
     unsent_bytes_ = outgoing_.size() - written_;
     return true;
 }
@@ -293,6 +306,8 @@ void SocketConnection::post_locked(MainLink& link, const wire::FromClient& messa
     const bool was_empty = outgoing_.empty();
     wire::append_frame(outgoing_, message);
     const auto ticket = messages_sent_++;
+    const auto* request = std::get_if<wire::Request>(&message);
+    last_call_ = request != nullptr && request->lane != 0 ? request->id : 0;
     if (by_mailbox && was_empty &&
         link.mailbox->request.put(ticket, std::string_view(outgoing_).substr(wire::length_bytes))) {
         outgoing_.clear();

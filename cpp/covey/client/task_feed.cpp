@@ -60,8 +60,11 @@ TaskFeed::TaskFeed(std::shared_ptr<Connection> connection, bool has_peers)
     shared_->connection = std::move(connection);
 }
 
-std::optional<jobs::Task> TaskFeed::advance(jobs::Step step, const Patience& patience) {
+std::optional<jobs::Task> TaskFeed::advance(jobs::Step step, Patience patience) {
     birthplace_.check();
+    // The core is the worker's own, and a caller takes this long to send what follows from a value.
+    patience.polling = std::chrono::microseconds(200);
+    patience.longest_slice = std::chrono::minutes(1);  // a node may hold hundreds of idle workers
     auto& shared = *shared_;
     const auto ask = [&](ExecutorMethod method) {
         return shared.connection->call({ServiceId::executors, method, encode(step)}, patience);

@@ -21,7 +21,7 @@ public:
 
     // Hands in the last task's return, and waits for the next task, which is valid until the next
     // call. Nothing when the worker should exit.
-    std::optional<jobs::Task> advance(jobs::Step step, const Patience& patience);
+    std::optional<jobs::Task> advance(jobs::Step step, Patience patience);
 
 private:
     struct Shared;

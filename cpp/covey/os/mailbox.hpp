@@ -7,12 +7,10 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "covey/base/limits.hpp"
-#include "covey/os/descriptor.hpp"
 
 namespace covey::os {
 
@@ -51,9 +49,5 @@ struct Mailbox {
     // The ticket is the request's id. An empty message sends the client to the socket.
     MailSlot answer;
 };
-
-// Both give nothing if the system refuses, since sockets will do.
-Descriptor make_mailbox_file();
-std::shared_ptr<Mailbox> map_mailbox(int file);
 
 }  // namespace covey::os

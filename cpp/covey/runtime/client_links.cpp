@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "covey/base/log.hpp"
+#include "covey/os/shared_page.hpp"
 #include "covey/registry/messages.hpp"
 
 namespace covey::runtime {
@@ -87,7 +88,7 @@ void ClientLinks::greet(Serial serial, Connection& connection, const wire::Hello
     connection.lane = greeting.lane = static_cast<std::uint32_t>(free - lanes.begin());
     (free == lanes.end() ? lanes.emplace_back() : *free) = {serial};
     if (hello.brings_mailbox && socket != nullptr && !client.mailbox) {
-        client.mailbox = os::map_mailbox(socket->take_descriptor().get());
+        client.mailbox = os::map_page<os::Mailbox>(socket->take_descriptor().get());
         greeting.has_mailbox = client.mailbox != nullptr;
     }
     connection.link->send(greeting);
