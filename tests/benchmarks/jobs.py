@@ -34,8 +34,8 @@ def rate() -> None:
 
         return timed(work)[0] / count
 
-    def by_subprocess() -> float:
-        return subprocess.run(["true"], check=True).returncode
+    def by_subprocess(*, capture: bool = False) -> float:
+        return subprocess.run(["true"], check=True, capture_output=capture).returncode
 
     def by_spawn() -> float:
         return os.waitpid(os.posix_spawn(TRUE, [TRUE], {}), 0)[1]
@@ -53,6 +53,9 @@ def rate() -> None:
         turns: dict[str, Turn] = {
             COVEY: lambda: run_jobs(session, count) / count,
             "subprocess": partial(in_threads, by_subprocess, count),
+            "subprocess with pipes": partial(
+                in_threads, partial(by_subprocess, capture=True), count
+            ),
             f"{FLOOR}posix_spawn": partial(in_threads, by_spawn, count // 3),
         }
         turns |= {mpi.launcher_name: by_launcher(mpi.launcher(1)) for mpi in peers.hydras()}
