@@ -125,11 +125,13 @@ void serve_as_agent() {
     start_logging();
     const wire::Ready ready{own_node(assignment), os::describe_machine()};
     auto stream = net::plain_stream(take_over(STDIN_FILENO), take_over(STDOUT_FILENO));
+    // Before libssl is loaded, which would make the shepherd dearer to fork and to end.
+    Station station(os::plan_session(assignment.session, false),
+                    {stream->input(), stream->output()});
     if (assignment.callback) stream = call_head(*assignment.callback);
 
     os::block_signals(Outpost::endings());
-    Station station(os::plan_session(assignment.session, false),
-                    {stream->input(), stream->output()});
+    os::create_session_folder(station.files);
     // This copy stays open until the process exits, so that to the head the end of the link means
     // that the node is clean.
     ::fcntl(stream->output(), F_DUPFD_CLOEXEC, 0);

@@ -31,6 +31,7 @@ Session::Session(const wire::SessionOptions& options, int lifeline)
       verdict_(loop()),
       inspection_(loop()),
       listed_(options.listed) {
+    os::create_session_folder(station_.files);
     start_logging();
     auto allocation = client::find_allocation(options);
     auto& hosts = allocation.hosts;

@@ -26,9 +26,7 @@ Station::Station(const os::SessionFiles& session_files, const std::vector<int>& 
       foreign_children_(take_charge_of_children()),
       first_shepherd_(fork_shepherd(files, lifelines)),
       children(loop, foreign_children_),
-      shepherds(loop, children, files, std::move(first_shepherd_)) {
-    os::create_session_folder(files);
-}
+      shepherds(loop, children, files, std::move(first_shepherd_)) {}
 
 double steady_seconds() {
     return std::chrono::duration<double>(net::Clock::now().time_since_epoch()).count();

@@ -1,5 +1,6 @@
 // What every long-lived covey process has, whichever roles it plays: a loop, children, shepherds
-// and the session's folder on its node. When it goes, so do all its descendants and those files.
+// and the paths of the session's files on its node. When it goes, so do its descendants and those
+// files.
 #pragma once
 
 #include <cstdint>
