@@ -42,7 +42,7 @@ std::string replaced(std::string input, Block place, std::string_view bytes) {
 
 }  // namespace
 
-std::string mutate_blocks(std::string input, std::string_view other, unsigned seed) {
+std::string mutate_blocks(const std::string& input, std::string_view other, unsigned seed) {
     std::minstd_rand random(seed);
     const auto own = blocks_in(input);
     const auto lent = blocks_in(other);

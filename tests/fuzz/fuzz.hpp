@@ -43,6 +43,6 @@ auto unrefused(const Work& work) {
 bool has_costly_number(std::string_view text);
 
 // Changes an input and mends the lengths around the change. `other` may lend a block.
-std::string mutate_blocks(std::string input, std::string_view other, unsigned seed);
+std::string mutate_blocks(const std::string& input, std::string_view other, unsigned seed);
 
 }  // namespace covey::fuzz

@@ -70,7 +70,8 @@ void PmixService::remove_job(JobId id) {
     const auto host = job.host.lock();
     if (!host) return;
     host->link->send(pmix::ToHost{pmix::RemoveJob{id}});
-    if (++host->jobs_ended >= jobs_before_new_host && host->jobs_ended == host->jobs_begun) {
+    ++host->jobs_ended;
+    if (host->jobs_ended >= jobs_before_new_host && host->jobs_ended == host->jobs_begun) {
         hosts_.erase(host->library);  // and it exits, as its link closes
     }
 }
@@ -166,7 +167,8 @@ void PmixService::begin(Job& job, const jobs::LocalRank& first, std::uint64_t pe
             if (warning) agent_.print({launch.layout.job, first.rank}, *warning);
         }
         const auto running = hosts_.find(choice.libraries.front());
-        entrust(job, running == hosts_.end() ? start_host(std::move(choice)) : running->second);
+        const auto host = running == hosts_.end() ? start_host(std::move(choice)) : running->second;
+        entrust(job, host);
     }
     // The host hears of the folder before it exists, so that one of the two always removes it.
     if (!folder.empty() && ::mkdir(folder.c_str(), S_IRWXU) != 0) {

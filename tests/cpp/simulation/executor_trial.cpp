@@ -159,8 +159,9 @@ private:
         switch (outcome.kind) {
             case Kind::part:
             case Kind::value:
+                ++chore.parts;
                 return chore.conduct == Chore::returns &&
-                       outcome.bytes == value_of(outcome.task, chore.parts++) &&
+                       outcome.bytes == value_of(outcome.task, chore.parts - 1) &&
                        chore.settled == (chore.parts == pool.ranks);
             case Kind::raised:
                 return chore.conduct == Chore::raises && outcome.rank == pool.ranks - 1;

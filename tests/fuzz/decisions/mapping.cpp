@@ -103,8 +103,8 @@ Seeds mapping_seeds() {
             "aNNg\n\n\nnone",
             "ann\npe-list=0,2-3:ordered\n\ncpu-list",
             "a\nseq:file=f\n\n\n\nb\na\nc slots=2\n",
-            "a\nrankfile:file=f\n\n\n\nrank 0=a slot=1:0-1\nrank 1=+n1 slot=0,1\nrank 2=c "
-            "slot=0:*;1:1\n",
+            "a\nrankfile:file=f\n\n\n\nrank 0=a slot=1:0-1\nrank 1=+n1 slot=0,1\n",
+            "a\nrankfile:file=f\n\n\n\nrank 0=c slot=0:*;1:1\n",
             "nn\nrankfile:hwtcpus:file=f\n\n\n\n# any\r\nRANK 1 = c\r\nrank 0=a slot=*\r\n"};
 }
 

@@ -80,8 +80,8 @@ Seeds pmi_seeds() {
         "preput_key_0=k\npreput_val_0=v\ninfo_num=2\ninfo_key_0=wdir\ninfo_val_0=sub\n"
         "info_key_1=host\ninfo_val_1=a,b\nspawnssofar=";
     return {
-        "cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\ncmd=get_appnum\n"
-        "cmd=get_my_kvsname\ncmd=get_universe_size\ncmd=finalize\n",
+        in_turns({"cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\ncmd=get_appnum\n"
+                  "cmd=get_my_kvsname\ncmd=get_universe_size\ncmd=finalize\n"}),
         in_turns({"cmd=put kvsname=store key=k value=v\ncmd=barrier_in\n", "cmd=barrier_in\n",
                   "cmd=get kvsname=store key=k\ncmd=get key=PMI_process_mapping\n"}),
         in_turns({"cmd=get key=PMI_hwloc_xmlfile\ncmd=publish_name service=s port=p q\n",

@@ -105,10 +105,13 @@ Seeds stored_file_seeds() {
         {"a"}, 1, 1e9,  1e9,      1e9, {"sh", "\xff"}, "/work"};
     return {
         "cname a%25\npid 12\nsystem 0\nlisted 1\n",
-        "ncovey name 1\nname n\nvalue v%0a\nbinary 0\nrange session\npersistence indef\n"
-        "publisher 3.1\nalive 1\nstamp s\nhost h\nboot b\npid_namespace 1\npid 12\nstart_ticks 3\n",
-        "tcovey topology 1\nboot b\ncpus 0 4 1 5\ncores 0 2 2 4\nl1caches 0 2\nl2caches \n"
-        "l3caches 0 4\nnumas 0 2 2 4\npackages 0 4\n",
+        concat('n',
+               "covey name 1\nname n\nvalue v%0a\nbinary 0\nrange session\npersistence indef\n"
+               "publisher 3.1\nalive 1\nstamp s\nhost h\nboot b\npid_namespace 1\npid "
+               "12\nstart_ticks 3\n"),
+        concat('t',
+               "covey topology 1\nboot b\ncpus 0 4 1 5\ncores 0 2 2 4\nl1caches 0 2\nl2caches \n"
+               "l3caches 0 4\nnumas 0 2 2 4\npackages 0 4\n"),
         concat('h', jobs::history_line(failed), "{\"version\": 2}\r\n{\"vers"),
         'r' + with_check("covey any 1\nkey value\n")};
 }
