@@ -224,15 +224,18 @@ private:
 
     void read_later(Watcher& watcher) {
         if (watcher.pushed || world_.one_in(4)) return;
-        world_.after(world_.up_to(0.5),
-                     [&, this] { world_.post(watcher.client, [&, this] { read(watcher); }); });
+        world_.after(world_.up_to(0.5), [&, this] {
+            world_.post(watcher.client, [&, this] { read(watcher, world_.one_in(4)); });
+        });
     }
 
-    void read(Watcher& watcher) {
+    // An interrupted reader never sees its answer, and the next one asks for the same again.
+    void read(Watcher& watcher, bool interrupted = false) {
         const auto serial = watcher.reads;
         const auto id = world_.start(watcher.client, ServiceId::registry, registry::Method::read,
                                      encode(registry::Read{watcher.stream, serial}),
-                                     [&, this, serial](const Answer& answer) {
+                                     [&, this, serial, interrupted](const Answer& answer) {
+                                         if (interrupted) return read_later(watcher);
                                          if (answer.error || serial != watcher.reads) return;
                                          ++watcher.reads;
                                          hear(watcher, answer.body);
