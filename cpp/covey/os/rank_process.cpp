@@ -64,7 +64,7 @@ int run_birth(void* shared) {
     auto& birth = *static_cast<Birth*>(shared);
     birth.failed = become_rank(birth);
     birth.error_number = errno;
-    ::_exit(exit_status::not_found);
+    return exit_status::not_found;
 }
 
 std::string system_words(int error_number) { return std::generic_category().message(error_number); }
