@@ -77,8 +77,6 @@ class ShutDown(Disconnected, RuntimeError):
 class RemoteTraceback(Exception):
     """Where in a worker an exception was raised."""
 
-    __module__ = "covey"
-
 
 class _Call(Future[T]):
     _task = 0

@@ -7,6 +7,7 @@ import asyncio
 import concurrent.futures
 import functools
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -357,6 +358,29 @@ def test_one_rank_raises_while_its_peers_hang(session: covey.Session) -> None:
     assert isinstance(raised(executor.submit(lopsided)), KeyError)
     assert not set(executor.submit(os.getpid).result(PATIENCE)) & set(before)
     assert not any(map(exists, before))
+
+
+def test_a_rank_that_dies_is_blamed_rather_than_the_peer_that_waited_for_it(
+    session: covey.Session, tmp_path: Path
+) -> None:
+    def dies_once(mark: Path) -> int:
+        me = covey.init()
+        if me.rank == 1 and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        me.barrier()
+        return me.rank
+
+    failure = session.executor(ranks=2).submit(dies_once, tmp_path / "a").exception()
+    assert isinstance(failure, covey.JobFailed)
+    assert (failure.rank, failure.result.returncode) == (1, 137)
+    retried = session.executor(ranks=2, retries=1).submit(dies_once, tmp_path / "b")
+    assert retried.result() == [0, 1]
+
+
+def test_the_cause_of_an_exception_can_be_pickled(session: covey.Session) -> None:
+    error = session.executor().submit(int, "x").exception()
+    assert error and "rank 0" in str(pickle.loads(pickle.dumps(error.__cause__)))
 
 
 def test_a_worker_whose_ranks_all_return_after_an_exception_stays(session: covey.Session) -> None:

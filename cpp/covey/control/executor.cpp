@@ -120,6 +120,9 @@ void Executor::begin(const Call& call, const jobs::Step& step) {
 
 void Executor::take_return(const Call& call, Worker& worker, const jobs::Returned& returned) {
     if (!worker.begun) codec::malformed();
+    // What a rank raises once a peer has died only follows from that, so the death is the outcome.
+    if (returned.raised && worker.first_ended.value_or(call.process.rank) != call.process.rank)
+        return;
     Job& job = job_of(call.process.job);
     const auto task = worker.batch.front().id;
     const bool last = ++worker.ranks_returned == job.status.size;
@@ -163,7 +166,9 @@ void Executor::link_closed(JobId job, ClientId link) {
 
 void Executor::rank_ended(JobId job, Rank rank) {
     mark_leaving(job);
-    if (!workers_.at(job).dismissed) deserters_.push_back({job, rank});
+    auto& worker = workers_.at(job);
+    if (!worker.first_ended) worker.first_ended = rank;
+    if (!worker.dismissed) deserters_.push_back({job, rank});
 }
 
 void Executor::job_resolved(JobId job) {

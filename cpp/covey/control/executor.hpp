@@ -82,6 +82,7 @@ private:
         double batch_began = 0;
         std::size_t batch_size = 0;  // as it was handed over
         std::size_t appetite = 1;    // how many tasks it would get through in batch_seconds
+        std::optional<Rank> first_ended;
         bool joined = false;
         bool has_begun_any = false;
         bool dismissed = false;

@@ -99,13 +99,13 @@ public:
     }
 
     void settle() {
-        scheduler.settle();
-        while (executors.tend(job_service.draining())) scheduler.settle();
-        if (job_service.draining() && scheduler.stalled()) {
-            scheduler.cancel_held();  // those submitted since the drain began
+        const bool draining = job_service.draining();
+        // Held jobs may have been submitted since the drain began.
+        do {
             scheduler.settle();
-        }
-        if (job_service.draining() && scheduler.idle() && !executors.has_work()) {
+        } while (executors.tend(draining) ||
+                 (draining && scheduler.stalled() && scheduler.cancel_held()));
+        if (draining && scheduler.idle() && !executors.has_work()) {
             job_service.answer_drains();
         }
         const bool ends = scheduler.closing() && scheduler.idle() && !std::exchange(over, true);

@@ -127,8 +127,10 @@ void Scheduler::cancel(Job& job) {
     give_up(job, State::cancelled, std::move(failure));
 }
 
-void Scheduler::cancel_held() {
-    for (const JobId id : queue_.held()) cancel(jobs_.at(id));
+bool Scheduler::cancel_held() {
+    const auto held = queue_.held();
+    for (const JobId id : held) cancel(jobs_.at(id));
+    return !held.empty();
 }
 
 void Scheduler::terminate(Job& job, int signal) {

@@ -47,7 +47,8 @@ public:
     void release(Job& job);
     // Withdraws a job that has never started, and leaves any other alone.
     void cancel(Job& job);
-    void cancel_held();
+    // Whether there were any.
+    bool cancel_held();
     void terminate(Job& job, int signal);
     void signal(const Job& job, int signal);
     // Replaces a running job's time limit with one that counts from now, or with none.

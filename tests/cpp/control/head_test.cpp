@@ -96,6 +96,22 @@ TEST_F(DrainedHead, DismissesAnIdleWorkerThoughAHeldJobIsQueued) {
     EXPECT_TRUE(drain->has_value());
 }
 
+TEST_F(SimulatedHead, ADrainEndsTheTasksOfWorkersThatWaitForAHeldJob) {
+    submit(scripted("sleep", 1, 0));
+    const auto drain = start(world.witness, ServiceId::jobs, Method::drain);
+    auto held = scripted("sleep", 1, 0);
+    held.hold = true;
+    auto worker = scripted("worker", 0, 0);
+    worker.after = {submit(held)};
+    const auto stream = world.listen(script, [](std::string_view) {});
+    world.ask(script, ServiceId::executors, jobs::ExecutorMethod::open,
+              encode(jobs::OpenExecutor{{worker, stream}, 1}));
+    world.ask(script, ServiceId::executors, jobs::ExecutorMethod::submit,
+              encode(jobs::SubmitTask{stream, {0, "f", "a"}}));
+    world.run_to_the_end();
+    EXPECT_TRUE(drain->has_value());
+}
+
 TEST_F(SimulatedHead, BlamesTheFirstFailureAndKillsAfterTheGrace) {
     auto spec = scripted("stubborn", 100, 3, 4);
     spec.grace_seconds = 5;
