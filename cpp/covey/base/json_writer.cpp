@@ -31,6 +31,8 @@ void write_string(std::string& out, std::string_view text) {
             write_escape(out, byte);
         } else if (byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0) {
             write_escape(out, static_cast<unsigned char>(text[1]));  // terminals obey these too
+        } else if (size == 3) {
+            out += printable(text.substr(0, size));  // which writes line separators as JSON does
         } else {
             out += text.substr(0, size);
         }

@@ -93,7 +93,9 @@ void Service::handle(const Call& call, std::uint8_t method, std::string_view bod
         case Method::list: break;
         default: fail(Code::invalid_argument, "the names service has no method ", method);
     }
-    held_.emplace(std::pair(call.client, call.id), request);
+    if (!held_.emplace(std::pair(call.client, call.id), request).second) {
+        fail(Code::system, "two requests for names have the same number");
+    }
     if (request->name.empty()) {
         list(request);
     } else {

@@ -19,5 +19,9 @@ TEST(Json, NestsOnlyAnArrayThatFillsItsShape) {
     EXPECT_EQ(json_of_array(std::vector<std::uint64_t>(100'000, 1), "a").front(), '{');
 }
 
+TEST(Json, EscapesWhatWouldSplitOrReorderALine) {
+    EXPECT_EQ(to_json(Value("\xe2\x80\xa8 \xe2\x82\xac").view()), "\"\\u2028 \xe2\x82\xac\"");
+}
+
 }  // namespace
 }  // namespace covey

@@ -253,6 +253,18 @@ std::multiset<std::string> race(Files& files, unsigned seed, Method method,
     return {heads[0].answer(calls[0]), heads[1].answer(calls[1]), heads[2].answer(calls[2])};
 }
 
+TEST_F(Names, NoWaiterOutlivesAClientThatUsedOneNumberTwice) {
+    Head head(files, "twice");
+    const auto call = head.wait(tool);
+    const auto again = encode(Lookup{"n", {}, true});
+    EXPECT_THROW(head.service.handle(call, static_cast<std::uint8_t>(Method::lookup), again),
+                 Error);
+    head.service.client_left(call.client);
+    head.disk.end_pause();
+    head.disk.finish();
+    EXPECT_TRUE(head.disk.idle());
+}
+
 TEST_F(Names, EveryRaceHasOneWinner) {
     using Answers = std::multiset<std::string>;
     const Publish publish{"n", "v", false, Range::global, Persistence::first_read};
