@@ -1,6 +1,8 @@
 """covey runs parallel jobs, and gives them a shared registry and a name service."""
 
 import importlib as _importlib
+import os as _os
+import threading as _threading
 import typing as _typing
 
 # Loaded now, so that exit handlers that a program registers later still run before covey's.
@@ -68,10 +70,18 @@ else:
         "_track": ("track",),
     }
 
+    # A child that was forked during an import would wait for ever for that module.
+    _loading = _threading.RLock()
+    _os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
+
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names:
-                globals()[name] = found = getattr(_importlib.import_module(f"covey.{home}"), name)
+                with _loading:
+                    module = _importlib.import_module(f"covey.{home}")
+                globals()[name] = found = getattr(module, name)
                 return found
         raise AttributeError(f"module 'covey' has no attribute {name!r}")
 

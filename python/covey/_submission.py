@@ -27,12 +27,11 @@ from covey._shown import Row
 if TYPE_CHECKING:
     from covey._job import Job
 
-StrPath: TypeAlias = "str | os.PathLike[str]"
-Word: TypeAlias = "str | os.PathLike[str] | int | float"
-Command: TypeAlias = "Sequence[Word] | Sequence[App]"
+StrPath: TypeAlias = str | os.PathLike[str]
+Word: TypeAlias = StrPath | int | float
 Ranks: TypeAlias = int | Literal["all"]
 Mpi: TypeAlias = Literal["auto", "pmix", "pmi", "none"]
-Stdin: TypeAlias = "str | bytes | os.PathLike[str]"
+Stdin: TypeAlias = str | bytes | os.PathLike[str]
 
 MPI_CHOICES = ("auto", "pmix", "pmi", "none")  # as covey::jobs::Mpi
 _NO_INPUT, _BYTES_INPUT, _FILE_INPUT = range(3)  # as covey::jobs::InputKind
@@ -53,6 +52,9 @@ class App(Row):
     hosts: Sequence[str] | None = None
     env: Mapping[str, Word] | None = None
     cwd: StrPath | None = None
+
+
+Command: TypeAlias = Sequence[Word] | Sequence[App]
 
 
 class WorkerOptions(TypedDict, total=False):

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import sys
 from pathlib import Path
 
 import pytest
@@ -121,3 +122,15 @@ def test_a_rank_may_run_one_program_after_another_while_its_peer_goes_on(session
     """)
     twice = covey.App(["sh", "-c", '"$@" && "$@"', "-", *barriers, 200])
     assert session.run([twice, covey.App([*barriers, 400])]).returncode == 0
+
+
+def test_a_child_that_is_forked_during_the_first_use_of_a_name_can_use_it():
+    program = """if True:
+        import covey, os, threading
+        threading.Thread(target=lambda: covey.Session).start()
+        if os.fork() == 0:
+            print(covey.Session.__name__, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert shell('"$1" -W ignore -c "$2"', sys.executable, program).stdout == "Session\n"

@@ -1,6 +1,7 @@
 #include "covey/client/barrier.hpp"
 
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "covey/base/codec.hpp"
@@ -17,6 +18,12 @@ constexpr int max_meeting_looks = 100;
 // A yield to a process that computes takes this long, and a sleeper would be woken sooner.
 constexpr std::chrono::milliseconds max_meeting_wait{2};
 
+// Going by the head gives the agent time to read it, so ranks that print in turns mostly show so.
+bool holds_unread_output(int descriptor) {
+    int bytes = 0;
+    return ::ioctl(descriptor, FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
 // Rank 0 brings this to every meeting at the head.
 struct PointAddress {
     std::int32_t pid = 0;
@@ -31,12 +38,16 @@ Barrier::Barrier(std::shared_ptr<Connection> connection, std::uint32_t size, boo
     : connection_(std::move(connection)),
       rank_(connection_->greeting().process.rank),
       size_(size),
-      may_meet_in_memory_(on_one_node && size > 1 && size <= MeetingPoint::max_ranks) {}
+      // A terminal cannot tell whether its output has been read.
+      may_meet_in_memory_(on_one_node && size > 1 && size <= MeetingPoint::max_ranks &&
+                          ::isatty(STDOUT_FILENO) == 0) {}
 
 void Barrier::pass(const Patience& patience) {
     // What this rank has sent ahead must be in place when the others go on.
-    const bool is_heard = connection_->all_served();
+    const bool is_served = connection_->all_served();
     if (const auto point = meeting_point()) {
+        const bool is_heard =
+            is_served && !holds_unread_output(STDOUT_FILENO) && !holds_unread_output(STDERR_FILENO);
         const auto until = Clock::now() + max_meeting_wait;
         int looks = 0;
         const auto wait = [&] {
