@@ -105,7 +105,8 @@ def test_the_status_survives_an_ignored_sigchld():
 
 
 def test_many_short_ranks_never_hang():
-    assert shell("for i in $(seq 200); do covey run -n 64 true || exit; done").returncode == 0
+    for _ in range(200):
+        assert run("-n", 64, "true").returncode == 0
 
 
 def test_running_out_of_descriptors_is_a_clear_error(private_folders):
