@@ -3,6 +3,7 @@
 import concurrent.futures
 import multiprocessing
 import os
+import signal
 import statistics
 import time
 from collections.abc import Callable
@@ -49,7 +50,8 @@ def speed() -> None:
     with concurrent.futures.ProcessPoolExecutor(WORKERS, fork) as standard:
         standard.submit(square, 0).result()  # forks its workers before there is a session
         with (
-            fork.Pool(WORKERS) as pool,
+            # It ends its workers by SIGTERM, which our handler could miss as one starts to wait.
+            fork.Pool(WORKERS, signal.signal, (signal.SIGTERM, signal.SIG_DFL)) as pool,
             covey.Session(slots=WORKERS) as session,
             session.executor() as executor,
         ):
