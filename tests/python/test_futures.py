@@ -125,7 +125,7 @@ def test_every_future_resolves_when_the_head_is_killed(session):
     running = session.submit(sh("echo ready; exec sleep 600"), ranks=4)
     queued = session.submit(FOREVER)
     lines = running.lines()
-    next(lines)
+    assert [next(lines) for _ in range(4)] == ["ready"] * 4
     os.kill(session.pid, signal.SIGKILL)
     assert not concurrent.futures.wait([running, queued], PATIENCE).not_done
     for job in (running, queued):
