@@ -79,11 +79,14 @@ def processes(node: str) -> dict[int, str]:
 
 
 def agent_on(node: str) -> int:
-    (pid,) = (
-        pid
-        for pid, command in processes(node).items()
-        if command.endswith(" _agent") and Path(f"/proc/{pid}/comm").read_text() == "covey\n"
-    )
+    """Its shepherd is forked from it, and looks the same until it has run and taken its name."""
+    parents = {}
+    for pid, command in processes(node).items():
+        if command.endswith(" _agent"):
+            _, name, _, parent, *_ = Path(f"/proc/{pid}/stat").read_text().split()
+            if name == "(covey)":
+                parents[pid] = int(parent)
+    (pid,) = (pid for pid, parent in parents.items() if parent not in parents)
     return pid
 
 

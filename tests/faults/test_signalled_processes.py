@@ -20,7 +20,7 @@ import pytest
 import covey
 from fault_support import HERE, ROUNDS, SEED, command_of, finished, numbers
 from job_helpers import FOREVER, PATIENCE, failure, first_line, sh
-from run_helpers import command, shepherds_of, stat_fields
+from run_helpers import command, only_shepherd_of, stat_fields
 
 # "pause" is SIGSTOP and a later SIGCONT. After "stop" the test sends no SIGCONT.
 BLOWS = ["kill", "pause", "stop"]
@@ -201,7 +201,7 @@ def test_a_session(victim, blow, nursery, probe):
 @pytest.mark.parametrize("ending", ["timeout", "terminate", "stop"])
 def test_a_stopped_shepherd_holds_up_no_ending(ending):
     with covey.Session() as session:
-        os.kill(*shepherds_of(session.pid), signal.SIGSTOP)
+        os.kill(only_shepherd_of(session.pid), signal.SIGSTOP)
         limit = 1 if ending == "timeout" else None
         job = session.submit(sh("kill -STOP $PPID; echo; exec sleep 600"), timeout=limit)
         if ending != "timeout":

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from job_helpers import PATIENCE, is_running
+from job_helpers import PATIENCE, is_running, wait_until
 
 
 def command(*words):
@@ -62,7 +62,19 @@ def descendants(root):
 
 
 def shepherds_of(root):
-    return [p for p in descendants(root) if Path(f"/proc/{p}/comm").read_text() == "shepherd\n"]
+    found = []
+    for pid in descendants(root):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if Path(f"/proc/{pid}/comm").read_text() == "shepherd\n":
+                found.append(pid)
+    return found
+
+
+def only_shepherd_of(root):
+    """A session is ready before its first shepherd has run and taken its name."""
+    wait_until(lambda: shepherds_of(root))
+    (shepherd,) = shepherds_of(root)
+    return shepherd
 
 
 def left_behind(pids, folders):

@@ -12,7 +12,16 @@ from pathlib import Path
 import pytest
 
 from job_helpers import FOREVER, PATIENCE, failure, first_line, is_running, python, sh, wait_until
-from run_helpers import descendants, kill, left_behind, run, shell, shepherds_of, started
+from run_helpers import (
+    descendants,
+    kill,
+    left_behind,
+    only_shepherd_of,
+    run,
+    shell,
+    shepherds_of,
+    started,
+)
 
 MESSY = """
     import covey, mmap, os, subprocess, sys, time
@@ -42,7 +51,7 @@ def test_killing_a_process_of_covey_run(victim, segment, private_folders):
             job.stdout.readline()
         family = descendants(job.pid)
         assert len(family) >= 7
-        (shepherd,) = shepherds_of(job.pid)
+        shepherd = only_shepherd_of(job.pid)
         kill({"launcher": job.pid, "group": -job.pid, "shepherd": shepherd}[victim])
         stderr = job.communicate(timeout=PATIENCE)[1]
     wait_until(lambda: not left_behind(family, private_folders))
@@ -86,7 +95,7 @@ def test_a_dead_shepherd_costs_only_its_own_job(session):
 
 
 def test_the_files_are_guarded_after_the_idle_shepherd_dies(session, private_folders):
-    (first,) = shepherds_of(session.pid)
+    first = only_shepherd_of(session.pid)
     kill(first)
     wait_until(lambda: set(shepherds_of(session.pid)) - {first})
     kill(session.pid)
