@@ -3,8 +3,6 @@
 import subprocess
 import sys
 import textwrap
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -21,13 +19,6 @@ def command(*words: object, **options) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         ["covey", *map(str, words)], capture_output=True, text=True, timeout=PATIENCE, **options
     )
-
-
-def wait_until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
 
 
 def digest(data: bytes) -> str:

@@ -19,8 +19,8 @@ from directory_tools import (
     python,
     record_fields,
     rewrite_record,
-    wait_until,
 )
+from job_helpers import wait_until
 
 
 @pytest.fixture

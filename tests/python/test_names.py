@@ -7,7 +7,8 @@ import signal
 import pytest
 
 import covey
-from directory_tools import PATIENCE, command, python, wait_until
+from directory_tools import PATIENCE, command, python
+from job_helpers import wait_until
 
 RANGES = ["proc", "local", "nspace", "session", "global"]
 
