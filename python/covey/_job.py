@@ -229,10 +229,13 @@ class Job(Future[JobResult]):
         status, self._chunks = ended
         self._id = status.id
         self._final = status
-        if (result := _core.result_with(status, self._chunks)) is not None:
-            self._resolve(status, result)
-        else:
-            self._read_output(status)
+        try:
+            if (result := _core.result_with(status, self._chunks)) is not None:
+                self._resolve(status, result)
+            else:
+                self._read_output(status)
+        except MemoryError as error:
+            self._resolve(status, error)
 
     def _read_output(self, status: _core.JobStatus) -> None:
         _OutputFetch(self, status).ask()
@@ -273,9 +276,9 @@ class _OutputFetch:
         try:
             link.route(self._number, self)
             link.core.start(self._number, Service.JOBS, Method.READ_OUTPUT, body, None)
-        except Error as error:
+        except (Error, MemoryError):
             link.close_stream(self._number)
-            self._fail(error)
+            self._finish(whole=False)
 
     def _receive(self, body: bytes) -> None:
         self._job._link.close_stream(self._number)
@@ -290,9 +293,8 @@ class _OutputFetch:
         self._finish(whole=False)
 
     def _finish(self, *, whole: bool) -> None:
-        outcome: JobResult | MemoryError
         try:
-            outcome = _core.job_result(self._status, self._reader.output, whole)
+            result = _core.job_result(self._status, self._reader.output, whole)
+            self._job._resolve(self._status, result)
         except MemoryError as error:
-            outcome = error
-        self._job._resolve(self._status, outcome)
+            self._job._resolve(self._status, error)

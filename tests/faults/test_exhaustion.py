@@ -153,3 +153,24 @@ def test_futures_resolve_when_python_has_no_memory_for_an_answer(future):
     done = finished(python(source), env=os.environ | {"MALLOC_ARENA_MAX": "1"})
     assert (done.returncode, done.stderr) == (0, "")
     assert "memory" in done.stdout.lower() or done.stdout == "True\n"
+
+
+@pytest.mark.parametrize(
+    ("step", "output_bytes"),
+    [
+        ("_core.result_with", 1),
+        ("_job.failure_of", 1),
+        ("_job.OutputReader", MEBIBYTE),
+        ("_core.job_result", MEBIBYTE),
+        ("_job.failure_of", MEBIBYTE),
+    ],
+)
+def test_a_job_resolves_whichever_step_finds_no_memory(step, output_bytes, monkeypatch):
+    def no_memory(*_):
+        raise MemoryError
+
+    with covey.Session(slots=1) as session:
+        monkeypatch.setattr(f"covey.{step}", no_memory)
+        job = session.submit(["head", "-c", output_bytes, "/dev/zero"])
+        assert isinstance(job.exception(PATIENCE), MemoryError)
+        assert job.state == "done"
