@@ -31,7 +31,12 @@ PROTOCOLS = re.compile(
 )
 VIEWS = {"_repr_html_"}
 # Accepted for the sake of other launchers' habits, and left out of the help.
-UNLISTED_FLAGS = ["--allow-run-as-root", "--disable-auto-cleanup", "--envall", "--genvall"]
+UNLISTED_FLAGS = [
+    *("--allow-run-as-root", "--disable-auto-cleanup", "--envall", "--genvall"),
+    *("--pernode", "--npersocket 1", "--ppr 1:node"),
+    *("--byslot", "--bynode", "--bycore", "--bysocket"),
+    *("--bind-to-core", "--bind-to-socket", "--bind-to-none"),
+]
 JSON_COMMANDS = {
     "map": "-n 1",
     "submit": "true",
@@ -129,8 +134,8 @@ def command_surface() -> Iterator[tuple[str, str]]:
         for flags, values in re.findall(r"^  (-[\w-]+(?:, -[\w-]+)*)((?: \S+)*)", text, re.M):
             for flag in flags.split(", "):
                 yield f"covey {command} {flag}", values.strip()
-    for flag in UNLISTED_FLAGS:
-        covey("run", flag, "--help")
+    for flag, *value in map(str.split, UNLISTED_FLAGS):
+        covey("run", flag, *value, "--help")
         yield f"covey run {flag}", ""
 
 
