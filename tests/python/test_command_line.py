@@ -4,6 +4,7 @@ import json
 import os
 import re
 import select
+import signal
 import subprocess
 from pathlib import Path
 
@@ -226,6 +227,9 @@ COMPLETIONS = {
     "run -n 2 ./si": "./simulation",
     "ps --session c": "campaign",
     "stop ": "campaign",
+    "wait --session campaign ": "cool warm",
+    "logs --session=campaign --follow w": "warm",
+    "kill --session campaign warm co": "cool",
 }
 
 
@@ -233,6 +237,8 @@ def test_bash_completes(tmp_path: Path) -> None:
     (tmp_path / "simulation").touch()
     output("covey", "start", "--name", "campaign")
     output("covey", "start", "--name", "c$(touch x) *")
+    for name in ("warm", "cool", "warm", "w$(touch x) *", "7", "-x"):
+        output("covey", "submit", "--session", "campaign", "--name", name, "true")
     # Escape and * inserts every offer. The line is then turned into an echo of itself.
     typed = "".join(f"covey {line}\x1b*\x01echo : \n" for line in COMPLETIONS)
     keyboard, terminal = os.openpty()
@@ -256,6 +262,17 @@ def test_bash_completes(tmp_path: Path) -> None:
     for (line, offers), completed in zip(COMPLETIONS.items(), lines, strict=True):
         before = re.sub(r"[^ =]*$", "", line)
         assert completed == f": covey {before}{offers}"
+
+
+def test_completion_gives_up_on_a_head_that_does_not_answer() -> None:
+    output("covey", "start")
+    head = json.loads(output("covey", "sessions", "--json"))[0]["pid"]
+    os.kill(head, signal.SIGSTOP)
+    try:
+        done = command("covey", "completion", "--words", "--", "logs", "")
+    finally:
+        os.kill(head, signal.SIGCONT)
+    assert (done.returncode, done.stdout) == (124, "")
 
 
 def test_info_gives_each_setting_its_value_source_and_help(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -56,6 +56,7 @@ Commands history_commands();
 Commands session_commands();
 Commands name_commands();
 Commands registry_commands();
+Commands completion_commands();
 Commands help_commands();
 
 // In the order of the help.

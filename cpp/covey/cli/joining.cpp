@@ -43,8 +43,8 @@ bool wants_to_wait(const Invocation& invocation) {
     return invocation.find("wait") != nullptr || invocation.find("timeout") != nullptr;
 }
 
-Joined::Joined(const RunOptions& options, ServiceId service)
-    : connection_(client::attach(options.attach)), service_(service) {}
+Joined::Joined(const RunOptions& options, ServiceId service, const client::Patience& patience)
+    : connection_(client::attach(options.attach, patience)), service_(service) {}
 
 jobs::Status find_job(Joined& session, std::string_view word) {
     if (const auto id = parse_number<JobId>(word)) {

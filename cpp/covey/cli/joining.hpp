@@ -23,7 +23,7 @@ bool wants_to_wait(const Invocation& invocation);
 // One service of the session that the options choose.
 class Joined {
 public:
-    Joined(const RunOptions& options, ServiceId service);
+    Joined(const RunOptions& options, ServiceId service, const client::Patience& patience = {});
 
     // For an answer that holds views, which point into these bytes.
     template <class Method, class Request = Nothing>
