@@ -29,7 +29,13 @@ void CrowdAlarm::served(ClientId client, const std::vector<LinkId>& links) {
     for (const LinkId link : links) {
         if (crowd_.contains(link) && held_.insert(link).second) hold_(link, true);
     }
-    if (client == writer_ && ++writes_ >= most_writes_held) ring();
+    if (client != writer_) return;
+    if (++writes_ >= most_writes_held) {
+        ring();
+    } else if (!in_burst_ && writes_ > 1 && writes_ <= smallest_burst) {
+        // Where wake-ups are slow, the writes that make a burst do not fit into one hold.
+        timer_.after(first_hold, [this] { ring(); });
+    }
 }
 
 void CrowdAlarm::ring() {
