@@ -95,7 +95,8 @@ class _Call(Future[T]):
     def result(self, timeout: float | None = None) -> T:
         """Wait for the value. Raises the function's exception, `Cancelled` or `Timeout`."""
         # The commonest wait and outcome, without the base classes' three rounds of locking.
-        if self._state == "PENDING" and timeout is None and not self._executor._link.inherited:
+        if self._state == "PENDING" and timeout is None:
+            self._prepare_to_wait()
             with self._condition:
                 if self._state == "PENDING":
                     self._condition.wait()
