@@ -113,25 +113,31 @@ def resident_bytes(pid):
     return int(fields["RssAnon"].split()[0]) * 1024
 
 
+def count_files(folder):
+    """All but the kept ones, one at a time: a list of them would count as the owner's growth."""
+    with os.scandir(folder) as entries:
+        return sum(
+            1 + (count_files(entry) if entry.is_dir(follow_symlinks=False) else 0)
+            for entry in entries
+            if not entry.name.startswith(("output-", "pmix-"))
+        )
+
+
 def holdings(session, nursery):
     """The counts that must not change, and the memory of each process."""
     gc.collect()
     # A PMIx host comes and goes, and the head holds a socket for it.
     hosts = [pid for pid in nursery.processes() if command_of(pid)[0].endswith("covey-pmix")]
     others = [pid for pid in nursery.processes() if pid not in hosts]
-    kept = ("output-", "pmix-")
-    files = [
-        path
-        for path in nursery.folders.glob("*/**/*")
-        if not any(part.startswith(kept) for part in path.parts)
-    ]
+    with os.scandir(session.tmpdir) as entries:
+        host_folders = sum(entry.name.startswith("pmix-") for entry in entries)
     counts = {
         "processes": len(others),
-        "surplus PMIx hosts": max(len(hosts), len(list(session.tmpdir.glob("pmix-*"))), 1) - 1,
+        "surplus PMIx hosts": max(len(hosts), host_folders, 1) - 1,
         "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in (os.getpid(), *others))
         - len(hosts),
         "threads": sum(len(os.listdir(f"/proc/{pid}/task")) for pid in (os.getpid(), *others)),
-        "files": len(files),
+        "files": sum(map(count_files, nursery.folders.glob("*/"))),
         "watches": len(session.registry.watches()),
         "names": len(session.names.list()),
         "containers": session.registry["clients"].count(),
